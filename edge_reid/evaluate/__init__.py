@@ -1,0 +1,1 @@
+"""Scores for retrieval, detection and tracking. Training, export and `eval` all use these."""

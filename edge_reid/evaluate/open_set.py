@@ -1,0 +1,77 @@
+"""Identification when most people are strangers, and the threshold that it needs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edge_reid.arrays import Array, Vectors, unit
+from edge_reid.data.identities import LabelledCrops, read_crops
+from edge_reid.errors import EdgeReidError
+from edge_reid.evaluate.retrieval import Embed, embed_files
+from edge_reid.runtime.threshold import Strangers
+
+_TRACK_CROPS = 5
+_MOST_PEOPLE = 2000  # that are compared; it bounds the memory
+
+
+@dataclass(frozen=True)
+class Trials:
+    """Each person is enrolled from their first camera; runs of five other crops are tracks.
+
+    With one camera, the first half of a person's crops is enrolled.
+    """
+
+    looks: Vectors  # one for each person, in the order of their labels
+    tracks: Vectors
+    owners: Array  # of the tracks, as rows of `looks`
+
+    @classmethod
+    def read(cls, folder: Path, embed: Embed) -> "Trials":
+        crops = read_crops(folder / "query" if (folder / "query").is_dir() else folder)
+        return cls.make(crops, embed_files(embed, crops))
+
+    @classmethod
+    def make(cls, crops: LabelledCrops, vectors: Vectors) -> "Trials":
+        looks, tracks, owners = list[Array](), [], []
+        for label in np.unique(crops.labels)[:_MOST_PEOPLE]:
+            rows = np.flatnonzero(crops.labels == label)
+            views = [
+                rows[crops.cameras[rows] == camera] for camera in np.unique(crops.cameras[rows])
+            ]
+            enrolled, *others = views if len(views) > 1 else np.array_split(rows, 2)
+            for view in filter(len, others):
+                for start in range(0, max(1, len(view) - _TRACK_CROPS + 1), _TRACK_CROPS):
+                    tracks.append(vectors[view[start : start + _TRACK_CROPS]].sum(0))
+                    owners.append(len(looks))
+            looks.append(vectors[enrolled].sum(0))
+        if len(looks) < 2 or not tracks:
+            raise EdgeReidError(f"{crops}: wanted two people or more, with several images each")
+        return cls(unit(np.array(looks)), unit(np.array(tracks)), np.array(owners))
+
+    def similarities(self) -> tuple[Array, Array]:
+        """Those of the same person, and those of different people, within a camera too."""
+        across = self.tracks @ self.looks.T
+        same = self.owners[:, None] == np.arange(len(self.looks))
+        within = (self.looks @ self.looks.T)[np.triu_indices(len(self.looks), 1)]
+        return across[same], np.concatenate([across[~same], within])
+
+    def fit(self) -> Strangers:
+        return Strangers.fit(self.similarities()[1], people=len(self.looks))
+
+    def score(self, strangers: Strangers) -> dict[str, float]:
+        """Every second person is enrolled. Percentages of tracks, at the calibrated threshold."""
+        enrolled = np.arange(1, len(self.looks), 2)
+        similarities = self.tracks @ self.looks[enrolled].T
+        best, known = similarities.max(1), np.isin(self.owners, enrolled)
+        right = enrolled[similarities.argmax(1)] == self.owners
+        if known.all() or not known.any():
+            raise EdgeReidError("too few people have several images to score an open set")
+        threshold = strangers.min_similarity(len(enrolled))
+        hindsight = np.quantile(best[~known], 1 - strangers.false_match_rate)
+        return {
+            "min_similarity": threshold,
+            "strangers_named": 100 * float((best[~known] >= threshold).mean()),
+            "enrolled_found": 100 * float((right & (best >= threshold))[known].mean()),
+            "enrolled_found_in_hindsight": 100 * float((right & (best > hindsight))[known].mean()),
+        }

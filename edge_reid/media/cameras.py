@@ -1,0 +1,116 @@
+"""Connections to cameras. Each gives frames until the camera fails or falls silent."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Callable, Generator
+from functools import partial
+from importlib.util import find_spec
+
+import cv2
+
+from edge_reid.arrays import Image
+from edge_reid.errors import EdgeReidError
+
+TIMEOUT_SECONDS = 5
+
+Connection = Generator[Image, None, None]
+Size = tuple[int, int] | None
+
+_JETSON = (
+    "nvarguscamerasrc sensor-id={sensor} ! "
+    "video/x-raw(memory:NVMM),width={width},height={height},framerate={fps}/1 ! nvvidconv"
+)
+
+
+def find(name: str, size: Size, fps: float | None) -> Callable[[], Connection] | None:
+    """How to connect to 0, /dev/video0, rtsp://..., picamera, jetson or gst:PIPELINE."""
+    if name.startswith("/dev/") or (name.isdecimal() and not os.path.exists(name)):  # noqa: PTH110
+        return partial(_usb, int(name) if name.isdecimal() else name, size, fps)
+    if name.startswith("gst:"):
+        return partial(_gstreamer, name.removeprefix("gst:"))
+    if re.match(r"\w+://", name):
+        return lambda: _read(open_ffmpeg(name))
+    if not (ribbon := re.fullmatch(r"(picamera|jetson)(?::(\d+))?", name)):
+        return None
+    sensor, (width, height) = int(ribbon[2] or 0), size or (1280, 720)
+    if ribbon[1] == "picamera":
+        return partial(_picamera, sensor, (width, height), fps or 30)
+    return partial(
+        _gstreamer, _JETSON.format(sensor=sensor, width=width, height=height, fps=round(fps or 30))
+    )
+
+
+def without_secrets(name: str) -> str:
+    """A source's name for logs: no password, no query, and of a pipeline only its first element."""
+    if name.startswith("gst:"):
+        return name.split()[0]
+    return re.sub(r"[?&;].*|(?i:pass|pwd).*", "***", re.sub(r"://.*@", "://***@", name))
+
+
+def open_ffmpeg(address: str, threads: int = 1) -> cv2.VideoCapture:
+    silence_opencv()
+    limit = 1000 * TIMEOUT_SECONDS
+    settings = {
+        cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: limit,
+        cv2.CAP_PROP_READ_TIMEOUT_MSEC: limit,
+        cv2.CAP_PROP_N_THREADS: threads,
+    }
+    return cv2.VideoCapture(address, cv2.CAP_FFMPEG, [n for pair in settings.items() for n in pair])
+
+
+def silence_opencv() -> None:
+    """Its logs and FFmpeg's repeat addresses, passwords and all. We report failures ourselves."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def _read(capture: cv2.VideoCapture) -> Connection:
+    try:
+        while (result := capture.read())[0]:
+            yield result[1]
+    finally:
+        capture.release()
+
+
+def _usb(device: int | str, size: Size, fps: float | None) -> Connection:
+    silence_opencv()
+    capture = cv2.VideoCapture(device)
+    if size:
+        capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
+        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
+    if fps:
+        capture.set(cv2.CAP_PROP_FPS, fps)
+    return _read(capture)
+
+
+def _gstreamer(pipeline: str) -> Connection:
+    """PyPI's OpenCV has no GStreamer, so the system's runs beside us and pipes raw video."""
+    if not shutil.which("gst-launch-1.0"):
+        raise EdgeReidError("gst-launch-1.0 is missing: install gstreamer1.0-tools and its plugins")
+    sink = "! videoconvert ! video/x-raw,format=I420 ! y4menc ! fdsink sync=false"
+    command = ["gst-launch-1.0", "-q", *shlex.split(f"{pipeline} {sink}")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout
+        try:
+            yield from _read(open_ffmpeg(f"pipe:{process.stdout.fileno()}"))
+        finally:
+            process.kill()
+
+
+def _picamera(sensor: int, size: tuple[int, int], fps: float) -> Connection:
+    if not find_spec("picamera2"):
+        raise EdgeReidError(
+            "picamera2 is missing: apt install python3-picamera2, "
+            "and make the virtual environment with --system-site-packages"
+        )
+    from picamera2 import Picamera2
+
+    with Picamera2(sensor) as camera:
+        stream = {"size": size, "format": "RGB888"}  # which is BGR in memory
+        camera.configure(camera.create_video_configuration(stream, controls={"FrameRate": fps}))
+        camera.start()
+        while True:
+            yield camera.wait(camera.capture_array(wait=False), timeout=TIMEOUT_SECONDS)

@@ -1,0 +1,146 @@
+"""A bundle is one model in one folder: its graphs and a manifest that describes them."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from edge_reid.errors import EdgeReidError
+from edge_reid.files import replacing
+from edge_reid.runtime.engines import Engine, installed_engines, load_engine
+from edge_reid.runtime.pixels import Pixels
+from edge_reid.runtime.threshold import Strangers
+from edge_reid.shipped import MODELS, shipped_models
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+Task = Literal["embedder", "detector"]
+Precision = Literal["int8", "fp32"]
+FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]  # cannot leave the folder
+Side = Annotated[int, msgspec.Meta(ge=16, le=4096)]
+
+
+class Graph(msgspec.Struct, frozen=True):
+    file: FileName
+    precision: Precision
+    target: str = "cpu"
+    modality: str = "colour"
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: FileName
+    task: Task
+    model_id: str  # of the float weights: every graph of a bundle makes comparable vectors
+    height: Side  # a detector keeps height x width pixels, in the shape of the frame
+    width: Side
+    pixels: Pixels = "uint8"
+    graphs: list[Graph]
+    sha256: dict[FileName, str]
+    strangers: Strangers | None = None  # gives an embedder's match thresholds
+    accuracy: dict[str, float] = {}  # of the float weights, on data held out of training
+    agreement: dict[str, float] = {}  # with the source model, by precision; 1 is perfect
+    recipe: dict[str, object] = {}
+    data: str = ""
+    licence: str = ""
+
+    @property
+    def pixel_count(self) -> int:
+        return self.height * self.width
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, model: "str | Path | Bundle", task: Task | None = None) -> "Bundle":
+        """Open a shipped model by its name, or a bundle by its folder."""
+        bundle = model if isinstance(model, Bundle) else cls._read(_find(model))
+        if task not in (None, bundle.manifest.task):
+            raise EdgeReidError(f"{model}: wanted the {task}, got the {bundle.manifest.task}")
+        return bundle
+
+    @classmethod
+    def _read(cls, folder: Path) -> "Bundle":
+        try:
+            fields = msgspec.json.decode((folder / MANIFEST).read_text("utf-8-sig"), type=dict)
+            if fields.get("format") != FORMAT:
+                raise EdgeReidError(
+                    f"{folder}: bundle format {fields.get('format')}, but this release of "
+                    f"edgereid reads format {FORMAT}"
+                )
+            bundle = cls(folder, msgspec.convert(fields, Manifest))
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise EdgeReidError(f"{folder}: damaged bundle: {MANIFEST}: {error}") from error
+        for name in {*bundle.manifest.sha256, *(graph.file for graph in bundle.manifest.graphs)}:
+            if not (folder / name).is_file():
+                raise EdgeReidError(f"{folder}: damaged bundle: {name} is missing")
+            if sha256(folder / name) != bundle.manifest.sha256.get(name):
+                raise EdgeReidError(f"{folder}: damaged bundle: {name} does not match its hash")
+        return bundle
+
+    @staticmethod
+    def listed_files(folder: Path) -> list[str]:
+        """What a folder's manifest names, even if the files themselves are damaged."""
+        try:
+            return list(msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest).sha256)
+        except msgspec.DecodeError:
+            return []
+
+    @property
+    def precisions(self) -> list[Precision]:
+        """Those that the bundle holds, the preferred one first."""
+        return sorted({graph.precision for graph in self.manifest.graphs}, reverse=True)
+
+    def graph(self, precision: str, engine: str = "onnxruntime") -> Path:
+        """The file that an engine should run: IR for OpenVINO where there is one, else ONNX."""
+        files = [graph.file for graph in self.manifest.graphs if graph.precision == precision]
+        if not files:
+            raise EdgeReidError(
+                f"{self.folder}: no {precision} graph in this bundle, "
+                f"only {' and '.join(self.precisions) or 'a manifest'}"
+            )
+        wants_ir = engine == "openvino"
+        return self.folder / max(files, key=lambda name: name.endswith(".xml") == wants_ir)
+
+    def load(self, engine: str | None, precision: str | None, threads: int) -> tuple[Engine, str]:
+        """Start an engine on the right graph; also gives the precision that was picked."""
+        precision = precision or next(iter(self.precisions), "int8")
+        graph = self.graph(precision, engine or installed_engines()[0])
+        return load_engine(graph, engine, threads), precision
+
+    def write_manifest(self) -> None:
+        text = msgspec.json.format(msgspec.json.encode(self.manifest))
+        with replacing(self.folder / MANIFEST) as partial:
+            partial.write_bytes(text + b"\n")
+
+
+def sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def folder_name(name: str) -> str:
+    """A model's name, in the characters that a manifest allows."""
+    return re.sub(r"^\W|[^\w.-]", "_", name) or "model"
+
+
+def is_bundle(model: str | Path) -> bool:
+    return model in shipped_models() or (Path(model) / MANIFEST).is_file()
+
+
+def _find(model: str | Path) -> Path:
+    if isinstance(model, str) and model in shipped_models():
+        return MODELS / model
+    folder = Path(model).expanduser()
+    if not (folder / MANIFEST).is_file():
+        raise EdgeReidError(
+            f"{model}: neither a bundle folder with a {MANIFEST} "
+            f"nor a shipped model ({', '.join(shipped_models())})"
+        )
+    return folder

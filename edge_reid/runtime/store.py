@@ -1,0 +1,244 @@
+"""The gallery's SQLite file. A look is one enrolment: its crops, and a vector for each model."""
+
+import secrets
+import sqlite3
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edge_reid.arrays import Array
+from edge_reid.errors import EdgeReidError
+from edge_reid.files import replacing
+
+FORMAT = 1
+MAX_NAME_LENGTH = 200
+
+_APPLICATION = int.from_bytes(b"ERID", "big")
+_SCHEMA = f"""
+CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+CREATE TABLE looks (id INTEGER PRIMARY KEY, person INTEGER REFERENCES people ON DELETE CASCADE);
+CREATE TABLE crops (look INTEGER REFERENCES looks ON DELETE CASCADE, jpeg BLOB NOT NULL);
+CREATE TABLE vectors (
+    look INTEGER REFERENCES looks ON DELETE CASCADE, model TEXT NOT NULL, vector BLOB NOT NULL,
+    UNIQUE (look, model)
+);
+CREATE INDEX looks_by_person ON looks (person);
+CREATE INDEX crops_by_look ON crops (look);
+PRAGMA application_id = {_APPLICATION};
+PRAGMA user_version = {FORMAT}
+"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    person_id: int
+    name: str | None  # None: a visitor who was kept
+    looks: int
+    crops: int
+    enroll_again: bool  # no look has crops, or a vector of the model that was asked about
+
+
+def new_id() -> int:
+    """Random, so that galleries never share one; 53 bits, so that JSON readers keep it whole."""
+    return secrets.randbelow(2**53 - 1) + 1
+
+
+def clean_name(name: str) -> str:
+    """One spelling for a name, however the keyboard composed its accents."""
+    name = unicodedata.normalize("NFC", name).strip()
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise EdgeReidError(f"a name has 1 to {MAX_NAME_LENGTH} characters, got {len(name)}")
+    if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+        raise EdgeReidError(f"a name cannot hold control characters, got {name!r}")
+    return name
+
+
+class Store:
+    """People on disk or, with no path, in memory. Every change is one durable transaction."""
+
+    def __init__(self, path: str | Path | None = None, *, create: bool = True) -> None:
+        self.path = None if path is None else Path(path).expanduser()
+        if self.path and not self.path.exists():
+            if not create:
+                raise EdgeReidError(f"{path}: no such gallery; `edgereid enroll` makes one")
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch(0o600)  # it holds pictures of people
+        with self._explained():
+            self._database = sqlite3.connect(
+                self.path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
+            )
+        for setting in ("foreign_keys=1", "secure_delete=1", "synchronous=3", "trusted_schema=0"):
+            self._query(f"PRAGMA {setting}")
+        if self._is_blank():
+            with self.transaction():
+                for statement in _SCHEMA.split(";") if self._is_blank() else ():
+                    self._query(statement)
+        if self._value("PRAGMA application_id") != _APPLICATION:
+            raise EdgeReidError(f"{path}: not an edgereid gallery")
+        if (version := self._value("PRAGMA user_version")) != FORMAT:
+            raise EdgeReidError(
+                f"{path}: gallery format {version}, but this release reads {FORMAT}"
+            )
+
+    def close(self) -> None:
+        self._database.close()
+
+    @property
+    def revision(self) -> tuple[int, int]:
+        """Changes whenever the contents do, in this process or in another."""
+        return self._value("PRAGMA data_version"), self._database.total_changes
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._database.in_transaction:
+            yield
+            return
+        self._query("BEGIN IMMEDIATE")
+        with self._explained(), self._database:
+            yield
+
+    def people(self, model: str | None = None) -> list[Entry]:
+        rows = self._query(
+            """SELECT people.id, name, count(DISTINCT looks.id), count(crops.look),
+                      count(crops.look) + count(vectors.look) = 0
+               FROM people LEFT JOIN looks ON person = people.id
+               LEFT JOIN crops ON crops.look = looks.id
+               LEFT JOIN vectors ON vectors.look = looks.id AND model = coalesce(?, model)
+               GROUP BY people.id ORDER BY name""",
+            model,
+        )
+        return [Entry(row[0], row[1], row[2], row[3], bool(row[4])) for row in rows]
+
+    def find(self, who: str | int) -> int:
+        """The ID of someone given by name or by ID."""
+        name = clean_name(str(who))
+        found = self._value("SELECT id FROM people WHERE name = ?", name)
+        if found is None and name.isdecimal():
+            found = self._value("SELECT id FROM people WHERE id = ?", name)
+        if found is None:
+            raise EdgeReidError(f"nobody in the gallery is called {name}")
+        return int(found)
+
+    def rename(self, who: str | int, name: str) -> None:
+        with self.transaction():
+            person, name = self.find(who), clean_name(name)
+            if self._value("SELECT id FROM people WHERE name = ? AND id != ?", name, person):
+                raise EdgeReidError(
+                    f"{name} is already in the gallery: merge them, if they are one"
+                )
+            self._query("UPDATE people SET name = ? WHERE id = ?", name, person)
+
+    def merge(self, who: str | int, into: str | int) -> None:
+        """Give one person's looks to another, who keeps their name and ID."""
+        with self.transaction():
+            source, target = self.find(who), self.find(into)
+            if source == target:
+                raise EdgeReidError(f"{who} and {into} are the same entry")
+            self._query("UPDATE looks SET person = ? WHERE person = ?", target, source)
+            self._query("DELETE FROM people WHERE id = ?", source)
+
+    def remove(self, who: str | int) -> None:
+        """Erase a person: their name, crops and vectors are overwritten in the file."""
+        with self.transaction():
+            self._query("DELETE FROM people WHERE id = ?", self.find(who))
+
+    def export_to(self, path: Path) -> None:
+        """Write a consistent copy, also while a run uses this one."""
+        if path.exists():
+            raise EdgeReidError(f"{path} already exists")
+        with replacing(path) as partial, self._explained():
+            partial.touch(0o600)
+            with closing(sqlite3.connect(partial)) as copy:
+                self._database.backup(copy)
+
+    def import_from(self, other: "Store") -> None:
+        """Add another gallery's people, with their IDs. Doing so twice adds nothing."""
+        with self.transaction():
+            for person, name in other._query("SELECT id, name FROM people"):
+                name = name and clean_name(name)
+                if self._value("SELECT 1 FROM people WHERE name = ? AND id != ?", name, person):
+                    raise EdgeReidError(
+                        f"both galleries have a {name}, under different IDs: rename one, "
+                        "import, and merge them if they are the same person"
+                    )
+                self._query("INSERT OR IGNORE INTO people VALUES (?, ?)", person, name)
+            for look, person in other._query("SELECT id, person FROM looks"):
+                if not self._value("SELECT 1 FROM looks WHERE id = ?", look):
+                    self.add_look(person, other.crops(look), look)
+            for row in other._query("SELECT look, model, vector FROM vectors"):
+                self._query("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", *row)
+
+    def add_person(self, name: str | None, wanted_id: int | None = None) -> int:
+        """The ID of the person of that name, who is added if new."""
+        if known := self._value("SELECT id FROM people WHERE name = ?", name):
+            return int(known)
+        taken = self._value("SELECT 1 FROM people WHERE id = ? AND name IS NOT NULL", wanted_id)
+        person = new_id() if taken or not wanted_id else wanted_id
+        self._query(
+            "INSERT INTO people VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET name = excluded.name",
+            person,
+            name,
+        )
+        return person
+
+    def add_look(self, person: int, jpegs: Sequence[bytes], look: int | None = None) -> int:
+        look = look or new_id()
+        self._query("INSERT INTO looks VALUES (?, ?)", look, person)
+        for jpeg in jpegs:
+            self._query("INSERT INTO crops VALUES (?, ?)", look, jpeg)
+        return look
+
+    def remove_look(self, look: int) -> None:
+        self._query("DELETE FROM looks WHERE id = ?", look)
+
+    def add_vector(self, look: int, model: str, vector: Array) -> None:
+        self._query(
+            "INSERT INTO vectors VALUES (?, ?, ?)", look, model, vector.astype("<f4").tobytes()
+        )
+
+    def crops(self, look: int) -> list[bytes]:
+        return [jpeg for (jpeg,) in self._query("SELECT jpeg FROM crops WHERE look = ?", look)]
+
+    def looks_to_embed(self, model: str) -> list[int]:
+        rows = self._query(
+            """SELECT id FROM looks WHERE EXISTS (SELECT 1 FROM crops WHERE look = id)
+               AND NOT EXISTS (SELECT 1 FROM vectors WHERE look = id AND model = ?)""",
+            model,
+        )
+        return [look for (look,) in rows]
+
+    def looks(
+        self, model: str, person: int | None = None
+    ) -> list[tuple[int, int, str | None, Array]]:
+        """(look, person, name, vector) of everyone or of one person, oldest first."""
+        rows = self._query(
+            f"""SELECT look, person, name, vector FROM looks JOIN people ON people.id = person
+                JOIN vectors ON look = looks.id
+                WHERE model = ? AND {"person = ?" if person else "? IS NULL"}
+                ORDER BY vectors.rowid""",
+            model,
+            person,
+        )
+        return [(look, owner, name, np.frombuffer(blob, "<f4")) for look, owner, name, blob in rows]
+
+    def _is_blank(self) -> bool:
+        return not self._value("SELECT count(*) FROM sqlite_master")
+
+    def _value(self, statement: str, *values: object) -> Any:
+        return next((row[0] for row in self._query(statement, *values)), None)
+
+    def _query(self, statement: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._database.execute(statement, values).fetchall()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise EdgeReidError(f"gallery {self.path or 'in memory'}: {error}") from error
