@@ -1,0 +1,1 @@
+"""Training: one loop, and a task for each kind of model. Needs the `train` extra."""

@@ -1,0 +1,129 @@
+"""The one training loop."""
+
+import logging
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm.optim
+import torch
+from msgspec.structs import replace
+from timm.utils import ModelEmaV3
+from torch.utils.data import DataLoader, Dataset
+from tqdm import tqdm
+
+from edge_reid.arrays import Array
+from edge_reid.errors import EdgeReidError
+from edge_reid.train.checkpoint import Checkpoint, Progress
+from edge_reid.train.cpu import reuse_freed_memory
+from edge_reid.train.recipe import Schedule
+from edge_reid.train.task import Batch, Task
+
+log = logging.getLogger(__name__)
+
+
+class Trainer:
+    """Takes a task through its schedule, from the start or from a checkpoint."""
+
+    def __init__(self, task: Task, progress: Progress, device: torch.device) -> None:
+        self.progress, self.schedule, self.device = progress, progress.recipe.schedule, device
+        self.task = task.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        options: dict[str, Any] = {"fused": True} if self.schedule.optimiser == "adamw" else {}
+        self.optimiser = timm.optim.create_optimizer_v2(
+            task,
+            self.schedule.optimiser,
+            lr=self.schedule.learning_rate,
+            weight_decay=self.schedule.weight_decay,
+            **options,
+        )
+        self.average = ModelEmaV3(task.network, self.schedule.averaging, use_warmup=True)
+
+    def resume(self, checkpoint: Checkpoint) -> None:
+        self.progress = replace(
+            checkpoint.progress, recipe=self.progress.recipe, data=self.progress.data
+        )
+        self.task.load_state_dict(checkpoint.groups["task"])
+        self.average.module.load_state_dict(checkpoint.groups["network"])
+        state: dict[int, dict[str, Any]] = {}
+        for key, tensor in checkpoint.groups.get("optimiser", {}).items():
+            index, _, name = key.partition(".")
+            if tensor.dim() == 4:  # fused kernels assume the layout of the weights
+                tensor = tensor.contiguous(memory_format=torch.channels_last)
+            state.setdefault(int(index), {})[name] = (
+                tensor.item() if tensor.dtype == torch.bool else tensor
+            )
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
+
+    def run(self, path: Path, deadline: float = math.inf) -> Progress:
+        """Train until the last step or `time.monotonic()` passes the deadline; save on the way."""
+        first, last = self.progress.step, self.schedule.steps
+        batches = DataLoader(
+            _Batches(self.task, self.schedule.seed),
+            batch_size=None,
+            sampler=range(first, last),
+            num_workers=0 if self.device.type == "cpu" else torch.get_num_threads(),
+        )
+        self.task.train()
+        reuse_freed_memory()
+        with tqdm(
+            batches, initial=first, total=last, unit="step", mininterval=1, smoothing=0.02
+        ) as bar:
+            for step, batch in enumerate(bar, first + 1):
+                bar.set_postfix(self._step(step, batch), refresh=False)
+                out_of_time = time.monotonic() > deadline
+                if out_of_time or step == last or step % self.schedule.validate_every == 0:
+                    self._save(step, path)
+                if out_of_time:
+                    break
+        return self.progress
+
+    def _step(self, step: int, batch: Batch) -> dict[str, float]:
+        torch.manual_seed(self.schedule.seed + step)
+        for group in self.optimiser.param_groups:
+            group["lr"] = learning_rate(self.schedule, step)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_bfloat16(self.device)):
+            losses = self.task.losses({key: value.to(self.device) for key, value in batch.items()})
+        total = torch.stack(list(losses.values())).sum()
+        if not total.isfinite():
+            raise EdgeReidError(f"the loss is {total} at step {step}: lower schedule.learning_rate")
+        self.optimiser.zero_grad()
+        total.backward()  # type: ignore[no-untyped-call]
+        self.optimiser.step()
+        self.average.update(self.task.network, step)
+        return {name: loss.item() for name, loss in losses.items()}
+
+    def _save(self, step: int, path: Path) -> None:
+        scores, strangers = self.task.validate(self.average.module)
+        self.progress = replace(self.progress, step=step, scores=scores, strangers=strangers)
+        optimiser = {
+            f"{index}.{name}": torch.as_tensor(value)
+            for index, state in self.optimiser.state_dict()["state"].items()
+            for name, value in state.items()
+        }
+        groups = {"network": self.average.module.state_dict(), "task": self.task.state_dict()}
+        Checkpoint(self.progress, groups | {"optimiser": optimiser}).save(path)
+        log.info(
+            "step %d, held out: %s", step, ", ".join(f"{k} {v:.1f}" for k, v in scores.items())
+        )
+
+
+def learning_rate(schedule: Schedule, step: int) -> float:
+    """Up in a straight line, level, then down to zero in a straight line. Steps count from 1."""
+    falling = (schedule.steps + 1 - step) / (schedule.cooldown * schedule.steps)
+    return schedule.learning_rate * min(step / schedule.warmup_steps, 1, falling)
+
+
+class _Batches(Dataset[dict[str, Array]]):
+    def __init__(self, task: Task, seed: int) -> None:
+        self._draw, self._seed = task.batch, seed
+
+    def __getitem__(self, step: int) -> dict[str, Array]:
+        return self._draw(np.random.default_rng([self._seed, step]))
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

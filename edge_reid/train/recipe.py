@@ -1,0 +1,172 @@
+"""A recipe is every setting of a training run, read from TOML. Its paths start at DATA."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import field
+
+from edge_reid.errors import EdgeReidError
+from edge_reid.runtime.bundle import Side
+from edge_reid.runtime.pixels import Pixels
+from edge_reid.shipped import RECIPES
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Several = Annotated[int, msgspec.Meta(ge=2)]
+Natural = Annotated[int, msgspec.Meta(ge=0)]
+Weight = Annotated[float, msgspec.Meta(ge=0)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Section(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A table of the recipe. A misspelt key is an error."""
+
+
+class Schedule(Section):
+    steps: Count = 2000
+    optimiser: Literal["adamw", "muon"] = "muon"
+    learning_rate: Weight = 1.5e-3
+    weight_decay: Weight = 0.05
+    warmup_steps: Count = 100
+    cooldown: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.7  # the last share of the steps
+    averaging: Share = 0.998  # the decay of the moving average of weights that is kept
+    validate_every: Count = 500
+    seed: Natural = 0
+
+
+class Network(Section, kw_only=True):
+    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"  # a timm name
+    pretrained: bool = True
+    frozen_stem: bool = False  # the first layer has the largest maps, so this saves time
+    height: Side
+    width: Side
+
+
+class EmbedderNetwork(Network, kw_only=True):
+    height: Side = 128
+    width: Side = 64
+    stripes: Count = 2
+    dimensions: Count = 256
+
+
+class DetectorNetwork(Network, kw_only=True):
+    height: Side = 288
+    width: Side = 384
+    channels: Count = 64
+
+
+class Source(Section):
+    """A folder of pictures, with or without box labels."""
+
+    path: str = "."
+    person_class: Natural | None = None  # for YOLO labels with no list of class names
+    exclude: tuple[str, ...] = ()  # patterns of file names
+    copies: Count | None = None  # at most so many augmented copies of one photo
+    every: Count = 1  # thins out video frames
+    weight: Weight = 1  # how often a picture of this source is drawn, against the others
+    teacher_boxes: bool = False  # the box teacher adds the people that the labels lack
+
+
+class Light(Section):
+    """Chances of the changes of light and lens that both tasks train with."""
+
+    gamma: Share = 0.6
+    colour_cast: Share = 0.6
+    saturation: Share = 0.5
+    blur: Share = 0.25
+    noise: Share = 0.1
+
+
+class Framing(Section):
+    """Chances of the ways that a crop can differ from a tidy one."""
+
+    loose_box: Share = 0.8
+    low_camera: Share = 0.2
+    occlusion: Share = 0.25
+    half_body: Share = 0.05
+
+
+class RelationAware(Section):
+    weight: Weight = 1
+    alpha: Weight = 0.5
+    beta: Weight = 1
+    micro_weight: Weight = 1
+    spread: Literal["deviation", "variance"] = "deviation"
+
+
+class Losses(Section):
+    cross_entropy: Weight = 1
+    label_smoothing: Share = 0.1
+    ra: RelationAware = field(default_factory=RelationAware)
+
+
+class Teacher(Section):
+    model: str  # a shipped name, a bundle or, with `pixels`, any ONNX or IR file
+    pixels: Pixels | None = None
+    weight: Weight = 10  # of one minus the cosine to the teacher's vector
+    pairs_weight: Weight = 0  # of the squared error of all pair similarities in a batch
+    crops: tuple[Source, ...] = ()  # unlabelled pictures of one person each
+    scenes: tuple[Source, ...] = ()  # pictures to cut unlabelled people out of
+    synthetic: Natural = 0  # recoloured and top-and-bottom-mixed crops to add
+    batch: Natural = 16  # unlabelled crops a step
+
+
+class Recipe(Section, tag_field="task"):
+    schedule: Schedule = field(default_factory=Schedule)
+    light: Light = field(default_factory=Light)
+    held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
+    box_teacher: str | None = None  # any detector that `run` takes
+    data: str = ""  # for the bundle's manifest, like the licence
+    licence: str = ""
+
+
+class EmbedderRecipe(Recipe, tag="embedder"):
+    network: EmbedderNetwork = field(default_factory=EmbedderNetwork)
+    identities_per_batch: Several = 12
+    images_per_identity: Several = 4
+    losses: Losses = field(default_factory=Losses)
+    framing: Framing = field(default_factory=Framing)
+    teacher: Teacher | None = None
+
+
+class DetectorRecipe(Recipe, tag="detector"):
+    network: DetectorNetwork = field(default_factory=DetectorNetwork)
+    batch: Several = 16
+    canvas: Annotated[int, msgspec.Meta(ge=64, multiple_of=32)] = 288
+    # The rows and columns of scenes on a canvas: few make close people, many make far ones.
+    mosaics: tuple[tuple[Count, Count], ...] = ((1, 1), (1, 2), (2, 2), (2, 2), (2, 3), (3, 3))
+    cached_images: Natural = 8000  # kept decoded in memory, about 0.4 MB each
+    sources: tuple[Source, ...] = (Source(),)
+
+
+AnyRecipe = EmbedderRecipe | DetectorRecipe
+
+
+def read_recipe(name: str) -> AnyRecipe:
+    """Read a shipped recipe by its name, or a TOML file."""
+    shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = shipped.get(name, Path(name))
+    if not path.is_file():
+        raise EdgeReidError(f"{name}: neither a file nor a shipped recipe ({', '.join(shipped)})")
+    try:
+        return to_recipe(msgspec.toml.decode(path.read_text("utf-8-sig")))
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise EdgeReidError(f"{path}: {error}") from error
+
+
+def to_recipe(fields: dict[str, Any]) -> AnyRecipe:
+    return msgspec.convert(fields, AnyRecipe)
+
+
+def differences(old: Any, new: Any, key: str = "") -> list[str]:
+    """The settings in which two recipes differ, in words."""
+    if old == new:
+        return []
+    if not isinstance(old, Section) or type(old) is not type(new):
+        scalar = isinstance(old, str | int | float)
+        return [f"{key} was {old}, now {new}" if scalar else f"{key or 'the task'} changed"]
+    return [
+        line
+        for name in old.__struct_fields__
+        for line in differences(getattr(old, name), getattr(new, name), f"{key}.{name}".lstrip("."))
+    ]
