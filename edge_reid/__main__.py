@@ -1,0 +1,3 @@
+from edge_reid.cli import main
+
+main()

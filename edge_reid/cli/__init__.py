@@ -1,0 +1,35 @@
+"""The `edgereid` command: thin shells over the Python API, which import it only when they run."""
+
+import logging
+import sys
+
+import typer
+
+from edge_reid.cli import evaluate, gallery, models, people, run
+from edge_reid.errors import EdgeReidError
+
+app = typer.Typer(
+    help="Let a robot know who is who, by clothing and build.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (run.run, people.enroll, people.identify, models.train, models.export, models.wrap):
+    app.command()(command)
+app.command()(evaluate.calibrate)
+app.command("eval")(evaluate.evaluate)
+app.add_typer(gallery.app, name="gallery")
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.ERROR)
+    logging.getLogger("edge_reid").setLevel(logging.INFO)
+    try:
+        app(prog_name="edgereid")
+    except EdgeReidError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(
+            f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}"
+        )

@@ -1,0 +1,102 @@
+"""Commands that score models and fit their thresholds."""
+
+from json import dumps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option, echo
+
+from edge_reid.cli import options
+from edge_reid.errors import EdgeReidError, require
+
+Kind = Literal["retrieval", "open-set", "detection", "tracking"]
+_USELESS = 25  # per cent of the enrolled found, below which no threshold is worth having
+
+
+def evaluate(
+    data: Annotated[Path, Argument(help="Labelled crops, pictures with boxes, or a MOT sequence.")],
+    task: Annotated[Kind | None, Option(help="By default, what the labels suit.")] = None,
+    results: Annotated[Path | None, Option(help="Score this MOT file in place of a run.")] = None,
+    look_away: Annotated[
+        bool, Option("--look-away", help="Black out the last 1.5 s of every 4.5 s of a sequence.")
+    ] = False,
+    false_match_rate: Annotated[float | None, Option(help="In place of the bundle's.")] = None,
+    json: options.Json = False,
+    model: options.Model = None,
+    detector: options.DetectorModel = None,
+    engine: options.Engine = None,
+    precision: options.Precision = None,
+    threads: options.Threads = 1,
+) -> None:
+    """Score retrieval, open-set identification, detection or tracking."""
+    from edge_reid import Detector, Embedder, Pipeline
+    from edge_reid.data import identities, mot, scenes
+    from edge_reid.evaluate import detection, open_set, retrieval, sequences
+    from edge_reid.runtime.engines import limit_threads
+
+    limit_threads(threads)
+    how: dict[str, Any] = {"engine": engine, "precision": precision, "threads": threads}
+    if task is None and (results or mot.is_sequence(data)):
+        task = "tracking"
+    task = task or ("detection" if scenes.has_boxes(data) else "retrieval")
+    if task == "tracking" and results:
+        scores = sequences.score_file(data, results)
+    elif task == "tracking":
+        pipeline = Pipeline(embedder=model, detector=detector, **how)
+        scores = sequences.score_run(data, pipeline, look_away=look_away)
+    elif task == "detection":
+        finder = Detector(detector, min_score=detection.MIN_SCORE, **how)
+        labelled = mot.sequence_scenes(data) if mot.is_sequence(data) else scenes.read_scenes(data)
+        scores = detection.evaluate_detection(finder, labelled)
+    elif task == "retrieval":
+        scores = retrieval.evaluate_retrieval(
+            Embedder(model, **how), *identities.read_test_crops(data)
+        )
+    else:
+        strangers = (embedder := Embedder(model, **how)).strangers.at_rate(false_match_rate)
+        scores = open_set.Trials.read(data, embedder).score(strangers)
+    echo(dumps(scores) if json else f"{task}: {_in_words(scores)}")
+
+
+def calibrate(
+    data: Annotated[Path, Argument(help="Labelled crops of people whom the model has not seen.")],
+    model: Annotated[Path, Option(help="The bundle folder whose thresholds are fitted again.")],
+    false_match_rate: Annotated[float, Option(help="The share of strangers to be named.")] = 0.01,
+    gallery_size: Annotated[int, Option(min=1, help="To report the error rates for.")] = 20,
+    plot: Annotated[Path | None, Option(help="A picture of both score distributions.")] = None,
+    engine: options.Engine = None,
+) -> None:
+    """Fit an embedder's match thresholds to your cameras, and save them in its bundle."""
+    from msgspec.structs import replace
+
+    from edge_reid import Embedder
+    from edge_reid.evaluate.open_set import Trials
+    from edge_reid.runtime.bundle import Bundle, is_bundle
+
+    if not is_bundle(model):
+        raise EdgeReidError(f"{model}: not a bundle folder; `edgereid export --int8` writes one")
+    if plot:
+        require("matplotlib", extra="report")
+    bundle = Bundle.open(model, "embedder")
+    trials = Trials.read(data, Embedder(bundle, engine=engine))
+    strangers = trials.fit().at_rate(false_match_rate)
+    threshold, (same, different) = strangers.min_similarity(gallery_size), trials.similarities()
+    if plot:
+        from edge_reid.evaluate.plots import plot_similarities
+
+        plot_similarities(same, different, threshold, plot)
+    found, confused = 100 * (same >= threshold).mean(), 100 * (different >= threshold).mean()
+    outcome = (
+        f"with {gallery_size} enrolled, min_similarity {threshold:.3f} passes {found:.1f}% of the "
+        f"same-person pairs and {confused:.3f}% of the others, among {strangers.people} people"
+    )
+    if found < _USELESS:
+        raise EdgeReidError(f"no threshold works well on this data, so none was saved: {outcome}")
+    Bundle(bundle.folder, replace(bundle.manifest, strangers=strangers)).write_manifest()
+    echo(f"{bundle.folder}: {outcome}")
+
+
+def _in_words(scores: dict[str, float]) -> str:
+    return ", ".join(
+        f"{name} {value:.{3 if 'similarity' in name else 1}f}" for name, value in scores.items()
+    )
