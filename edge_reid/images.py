@@ -1,8 +1,10 @@
 """The one way that pictures get in: for training, enrolling and queries alike."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -26,8 +28,21 @@ def read_image(path: Path) -> Image:
     return image
 
 
+def silence_opencv() -> None:
+    """Its logs and FFmpeg's repeat addresses, passwords and all. We report failures ourselves."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    logs: Any = getattr(cv2.utils, "logging", cv2)  # it moved within OpenCV 4
+    logs.setLogLevel(0)
+
+
 def decode_image(data: bytes) -> Image | None:
-    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
+    silence_opencv()
+    if data.startswith(b"\x89PNG") and b"IEND" not in data:  # cut short: libpng would print that
+        return None
+    try:
+        return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    except cv2.error:  # no bytes, or too many pixels
+        return None
 
 
 def encode_jpeg(image: Image) -> bytes:

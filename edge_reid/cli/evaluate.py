@@ -2,12 +2,14 @@
 
 from json import dumps
 from pathlib import Path
+from shutil import copytree
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, echo
 
 from edge_reid.cli import options
 from edge_reid.errors import EdgeReidError, require
+from edge_reid.shipped import DEFAULT_EMBEDDER, shipped_models
 
 Kind = Literal["retrieval", "open-set", "detection", "tracking"]
 _USELESS = 25  # per cent of the enrolled found, below which no threshold is worth having
@@ -60,7 +62,9 @@ def evaluate(
 
 def calibrate(
     data: Annotated[Path, Argument(help="Labelled crops of people whom the model has not seen.")],
-    model: Annotated[Path, Option(help="The bundle folder whose thresholds are fitted again.")],
+    model: Annotated[
+        str, Option(help="A bundle folder. A shipped model is copied to bundles/NAME first.")
+    ] = DEFAULT_EMBEDDER,
     false_match_rate: Annotated[float, Option(help="The share of strangers to be named.")] = 0.01,
     gallery_size: Annotated[int, Option(min=1, help="To report the error rates for.")] = 20,
     plot: Annotated[Path | None, Option(help="A picture of both score distributions.")] = None,
@@ -71,10 +75,11 @@ def calibrate(
 
     from edge_reid import Embedder
     from edge_reid.evaluate.open_set import Trials
-    from edge_reid.runtime.bundle import Bundle, is_bundle
+    from edge_reid.runtime.bundle import Bundle
 
-    if not is_bundle(model):
-        raise EdgeReidError(f"{model}: not a bundle folder; `edgereid export --int8` writes one")
+    folder = Path("bundles", model) if model in shipped_models() else None
+    if folder and folder.exists():
+        raise EdgeReidError(f"{folder} exists already: to calibrate it, give --model {folder}")
     if plot:
         require("matplotlib", extra="report")
     bundle = Bundle.open(model, "embedder")
@@ -92,8 +97,9 @@ def calibrate(
     )
     if found < _USELESS:
         raise EdgeReidError(f"no threshold works well on this data, so none was saved: {outcome}")
-    Bundle(bundle.folder, replace(bundle.manifest, strangers=strangers)).write_manifest()
-    echo(f"{bundle.folder}: {outcome}")
+    folder = Path(copytree(bundle.folder, folder)) if folder else bundle.folder
+    Bundle(folder, replace(bundle.manifest, strangers=strangers)).write_manifest()
+    echo(f"{outcome}; saved for --model {folder}")
 
 
 def _in_words(scores: dict[str, float]) -> str:

@@ -27,7 +27,7 @@ def enroll(
 ) -> None:
     """Add a person to the gallery, or a new outfit to someone who is in it."""
     from edge_reid import Detector, Embedder, Gallery, Pipeline
-    from edge_reid.images import find_images, is_image, read_image, thumbnail
+    from edge_reid.images import find_images, read_image, thumbnail
     from edge_reid.media import enrolment
     from edge_reid.media.sources import open_source
     from edge_reid.runtime.engines import limit_threads
@@ -36,11 +36,9 @@ def enroll(
     limit_threads(threads)
     name, corners = clean_name(name), enrolment.parse_box(box) if box else None
     embedder = Embedder(model, engine=engine, threads=threads)
-    videos = [
-        text
-        for text in inputs
-        if not crops and not is_image(Path(text)) and not (Path(text).is_dir() and track is None)
-    ]
+    videos = (
+        [] if crops else [t for t in inputs if enrolment.is_video(t, chosen=bool(box or track))]
+    )
     paths = find_images(Path(text) for text in inputs if text not in videos)
     if crops or not paths:
         found = [thumbnail(read_image(path)) for path in paths]

@@ -62,7 +62,7 @@ def read_mot(path: Path) -> dict[int, Rows]:
     except UnicodeError as error:
         raise EdgeReidError(f"{path}: not UTF-8 text") from error
     for number, line in enumerate(lines, 1):
-        if line.strip(", \t"):
+        if line.strip(",; \t"):
             row = _parse(line, f"{path}: line {number}")
             frames[int(row[0])].append(row)
     rows = {frame: Rows(np.array(table)) for frame, table in frames.items()}
@@ -70,14 +70,16 @@ def read_mot(path: Path) -> dict[int, Rows]:
 
 
 def _parse(line: str, place: str) -> list[float]:
-    fields = line.rstrip(", \t").split("," if "," in line else None)
+    # A spreadsheet that writes decimal commas separates with semicolons.
+    plain = line.replace(",", ".").replace(";", ",") if ";" in line else line
+    fields = plain.rstrip(", \t").split("," if "," in plain else None)
     try:
         values = [float(field.strip().strip('"')) for field in fields]
     except ValueError:
         values = []
     if not 6 <= len(values) <= 10 or not np.isfinite(values).all() or values[0] < 1:
         raise EdgeReidError(
-            f"{place} is not 'frame,id,left,top,width,height,...' with frames from 1"
+            f"{place} is {line[:60]!r}: wanted the numbers frame (from 1),id,left,top,width,height"
         )
     # Only nine-column files have a class and a visibility; ten columns end in a world position.
     return values if len(values) == 9 else [*[*values, 1][:7], _PEDESTRIAN, 1]

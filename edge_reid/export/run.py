@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,11 +12,12 @@ from msgspec.structs import replace
 
 from edge_reid.arrays import Image
 from edge_reid.errors import EdgeReidError
-from edge_reid.export.quantise import quantise, record_ranges
+from edge_reid.export.quantise import quantise
+from edge_reid.export.ranges import record_ranges
 from edge_reid.export.samples import drawn_samples, read_samples
 from edge_reid.export.source import Source, open_model
 from edge_reid.export.targets import Ranges, RecordedRanges, read_target, shipped_ranges
-from edge_reid.export.verify import verify
+from edge_reid.export.verify import agreement, verify
 from edge_reid.runtime.bundle import MANIFEST, Bundle, Graph, folder_name, sha256
 from edge_reid.runtime.engines import import_openvino, installed_engines
 from edge_reid.runtime.foreign import wrap
@@ -82,7 +84,9 @@ def wrap_embedder(model: Path, pixels: Pixels, out: Path) -> Bundle:
 
 def _ranges(model: str, source: Source, graph: Path, samples: list[Image]) -> Ranges:
     if samples:
-        return record_ranges(graph, map(source.prepare, samples))
+        return record_ranges(
+            graph, [*map(source.prepare, samples)], partial(agreement, source.manifest.task)
+        )
     if (own := Path(model, RANGES)).is_file():
         return msgspec.json.decode(own.read_bytes(), type=RecordedRanges).ranges
     if ranges := shipped_ranges(source.manifest.model_id):

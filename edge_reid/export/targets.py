@@ -1,7 +1,5 @@
 """What `calibration/` holds: settings for each target, and the shipped models' ranges."""
 
-from typing import Literal
-
 import msgspec
 
 from edge_reid.errors import EdgeReidError
@@ -11,7 +9,7 @@ Ranges = dict[str, tuple[float, float]]  # lowest and highest value, by tensor
 
 
 class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    weight_bits: Literal[7, 8]
+    guard_saturation: bool
 
 
 class RecordedRanges(msgspec.Struct, frozen=True):

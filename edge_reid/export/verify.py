@@ -12,7 +12,7 @@ from edge_reid.arrays import Array, Image, unit
 from edge_reid.errors import EdgeReidError
 from edge_reid.export.source import Source
 from edge_reid.images import read_image
-from edge_reid.runtime.bundle import Bundle
+from edge_reid.runtime.bundle import Bundle, Task
 from edge_reid.runtime.detector import Detector, detector_input
 from edge_reid.runtime.embedder import Embedder
 from edge_reid.runtime.engines import installed_engines
@@ -36,13 +36,13 @@ def verify(
             got = [run(image) for image in images[kind]]
             if bundle.manifest.task == "embedder" and not _variety(got) >= _LEAST_VARIETY:
                 raise EdgeReidError(f"{problem} has collapsed: {kind} all get one vector{advice}")
-            agreement = _agreement(bundle, wanted[kind], got)
-            if not agreement >= _LEAST_AGREEMENT[precision]:
+            score = agreement(bundle.manifest.task, wanted[kind], got)
+            if not score >= _LEAST_AGREEMENT[precision]:
                 raise EdgeReidError(
-                    f"{problem} agrees with the source at only {agreement:.3f} on {kind}, "
+                    f"{problem} agrees with the source at only {score:.3f} on {kind}, "
                     f"below {_LEAST_AGREEMENT[precision]}{advice}"
                 )
-            worst[precision] = min(worst.get(precision, 1), round(agreement, 4))
+            worst[precision] = min(worst.get(precision, 1), round(score, 4))
     return worst
 
 
@@ -66,9 +66,9 @@ def _variety(vectors: list[Array]) -> float:
     return float(1 - np.square(np.concatenate(vectors).mean(0)).sum())
 
 
-def _agreement(bundle: Bundle, wanted: list[Array], got: list[Array]) -> float:
+def agreement(task: Task, wanted: list[Array], got: list[Array]) -> float:
     """A mean cosine: of vectors or, for a detector, of each output's pattern over the cells."""
     first, second = (np.concatenate(outputs, axis=-2).squeeze() for outputs in (wanted, got))
-    if bundle.manifest.task == "detector":
+    if task == "detector":
         first, second = ((cells - cells.mean(0)).T for cells in (first, second))
     return float((unit(first) * unit(second)).sum(1).mean())

@@ -1,6 +1,5 @@
 """Connections to cameras. Each gives frames until the camera fails or falls silent."""
 
-import os
 import re
 import shlex
 import shutil
@@ -8,11 +7,13 @@ import subprocess
 from collections.abc import Callable, Generator
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 import cv2
 
 from edge_reid.arrays import Image
 from edge_reid.errors import EdgeReidError
+from edge_reid.images import silence_opencv
 
 TIMEOUT_SECONDS = 5
 
@@ -27,7 +28,7 @@ _JETSON = (
 
 def find(name: str, size: Size, fps: float | None) -> Callable[[], Connection] | None:
     """How to connect to 0, /dev/video0, rtsp://..., picamera, jetson or gst:PIPELINE."""
-    if name.startswith("/dev/") or (name.isdecimal() and not os.path.exists(name)):  # noqa: PTH110
+    if name.startswith("/dev/") or (name.isdecimal() and not Path(name).exists()):
         return partial(_usb, int(name) if name.isdecimal() else name, size, fps)
     if name.startswith("gst:"):
         return partial(_gstreamer, name.removeprefix("gst:"))
@@ -59,12 +60,6 @@ def open_ffmpeg(address: str, threads: int = 1) -> cv2.VideoCapture:
         cv2.CAP_PROP_N_THREADS: threads,
     }
     return cv2.VideoCapture(address, cv2.CAP_FFMPEG, [n for pair in settings.items() for n in pair])
-
-
-def silence_opencv() -> None:
-    """Its logs and FFmpeg's repeat addresses, passwords and all. We report failures ourselves."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
 def _read(capture: cv2.VideoCapture) -> Connection:

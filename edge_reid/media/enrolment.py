@@ -8,8 +8,9 @@ import numpy as np
 
 from edge_reid import boxes as geometry
 from edge_reid.arrays import Array, Image
+from edge_reid.data.mot import is_sequence
 from edge_reid.errors import EdgeReidError
-from edge_reid.images import read_image, thumbnail
+from edge_reid.images import is_image, read_image, thumbnail
 from edge_reid.media.sources import Frame
 from edge_reid.runtime.detector import Detector
 from edge_reid.runtime.people import UNSETTLED
@@ -19,6 +20,12 @@ from edge_reid.runtime.tracking import quality
 _MIN_IOU = 0.3  # between the box that the user gives and the detector's
 _MOST_CROPS = 64
 _LISTED = 12
+
+
+def is_video(name: str, *, chosen: bool) -> bool:
+    """A folder holds photos, unless it is a MOT sequence or someone in it is chosen to follow."""
+    path = Path(name)
+    return (chosen or is_sequence(path)) if path.is_dir() else not is_image(path)
 
 
 def crop_from_picture(path: Path, detector: Detector, box: Array | None) -> Image:

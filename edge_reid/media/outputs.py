@@ -11,8 +11,7 @@ import msgspec
 
 from edge_reid import boxes as geometry
 from edge_reid.errors import EdgeReidError
-from edge_reid.images import resize
-from edge_reid.media.cameras import silence_opencv
+from edge_reid.images import resize, silence_opencv
 from edge_reid.media.drawing import annotate
 from edge_reid.media.sources import Frame
 from edge_reid.runtime.people import UNSETTLED, People

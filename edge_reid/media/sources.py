@@ -95,7 +95,10 @@ def open_source(
         capture = cameras.open_ffmpeg(str(path.resolve()), threads)
         own_rate = capture.get(cv2.CAP_PROP_FPS)
         rate = fps or (own_rate if 0 < own_rate < 1000 else _DEFAULT_FPS)
-        if not capture.grab():
+        # FFmpeg would play a text file as ANSI art.
+        if not capture.grab() or capture.get(cv2.CAP_PROP_FOURCC) == cv2.VideoWriter.fourcc(
+            *"ansi"
+        ):
             raise EdgeReidError(f"{name}: not a readable video")
         frames = _decode(capture, name, rate, own_timing=fps is None)
     return Source(name, rate, _read_ahead(frames) if threads > 1 else frames, adjust)

@@ -2,21 +2,19 @@
 
 import os
 import sys
-from functools import cache, lru_cache
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
 import cv2
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edge_reid.arrays import Array
 from edge_reid.errors import EdgeReidError, first_line, require
 
 Shape = tuple[int | None, ...]  # None: any size
-_CPU = ["CPUExecutionProvider"]
 
 
 class Engine(Protocol):
@@ -45,23 +43,6 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
-@cache
-def _sums_saturate() -> bool:
-    """Whether sums of 8-bit products overflow here, as they do on x86 without VNNI."""
-    from onnx import parser
-
-    model = parser.parse_model("""
-        <ir_version: 8, opset_import: ["": 13]>
-        probe (uint8[2, 4] a, int8[4, 2] b) => (int32[2, 2] c) { c = MatMulInteger(a, b) }
-    """)
-    onnxruntime = import_onnxruntime()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, _CPU)
-    inputs = {"a": np.full((2, 4), 255, np.uint8), "b": np.full((4, 2), 127, np.int8)}
-    return bool((session.run(None, inputs)[0] != 4 * 255 * 127).any())
-
-
 class OnnxRuntime:
     name = "onnxruntime"
 
@@ -71,9 +52,7 @@ class OnnxRuntime:
         options.intra_op_num_threads = threads
         options.log_severity_level = 4  # failures arrive as exceptions
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        if _sums_saturate():  # this avoids it, at half the speed
-            options.add_session_config_entry("session.x64quantprecision", "1")
-        self.session = onnxruntime.InferenceSession(graph, options, _CPU)
+        self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         first_input, first_output = self.session.get_inputs()[0], self.session.get_outputs()[0]
         self._input, self._output = first_input.name, first_output.name
         self.input_shape, self.output_shape = self._shape(first_input), self._shape(first_output)

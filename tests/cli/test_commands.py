@@ -1,5 +1,4 @@
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,7 +10,6 @@ from scenery import LEFT, RIGHT, command, edgereid, refusal, write_image
 
 from edge_reid.media.sources import open_source
 from edge_reid.runtime.bundle import Bundle
-from edge_reid.shipped import MODELS
 from scripts.environment import ROOT
 
 
@@ -108,16 +106,9 @@ def test_given_detections_are_tracked_and_scored(cast, tmp_path):
 
 
 def test_calibrating_saves_thresholds_or_says_that_none_works(people_folder, cast, tmp_path):
-    bundle = shutil.copytree(MODELS / "nano", tmp_path / "nano")
+    bundle = tmp_path / "bundles" / "nano"
     edgereid(
-        "calibrate",
-        people_folder,
-        "--model",
-        bundle,
-        "--false-match-rate",
-        0.05,
-        "--plot",
-        tmp_path / "p.png",
+        "calibrate", people_folder, "--false-match-rate", 0.05, "--plot", "p.png", cwd=tmp_path
     )
     strangers = Bundle.open(bundle).manifest.strangers
     assert (strangers.people, strangers.false_match_rate) == (12, 0.05)
@@ -140,6 +131,7 @@ def test_calibrating_saves_thresholds_or_says_that_none_works(people_folder, cas
         ("run empty", "no images"),
         ("run broken.jpg", "broken.jpg: not a readable image"),
         ("run broken.mp4", "broken.mp4: not a readable video"),
+        ("run notes.txt", "notes.txt: not a readable video"),
         ("run good.png --model empty", "neither a bundle"),
         ("run good.png --detector nano", "wanted the detector"),
         ("run good.png --engine tensorflow", "unknown engine"),
@@ -157,8 +149,8 @@ def test_calibrating_saves_thresholds_or_says_that_none_works(people_folder, cas
 )
 def test_bad_input_gives_one_line(tmp_path, words, message):
     (tmp_path / "empty").mkdir()
-    for name in ("broken.jpg", "broken.mp4"):
-        (tmp_path / name).write_text("not what it seems")
+    for name in ("broken.jpg", "broken.mp4", "notes.txt"):
+        (tmp_path / name).write_text("not what it seems\n" * 99)
     write_image(tmp_path / "good.png", np.zeros((64, 64, 3), np.uint8))
     assert message in refusal(*words.split(), cwd=tmp_path)
 

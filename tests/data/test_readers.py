@@ -88,7 +88,7 @@ def test_held_out_people_are_not_trained_on(people_folder):
 
 @given(
     rows=st.lists(st.tuples(*[st.integers(1, 500)] * 6), min_size=1, max_size=6),
-    separator=st.sampled_from([",", ", ", " ", "\t"]),
+    separator=st.sampled_from([",", ", ", ";", " ", "\t"]),
     ending=st.sampled_from(["\n", "\r\n", "\n\n"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
 )
@@ -99,9 +99,7 @@ def test_mot_files_as_people_save_them(tmp_path_factory, rows, separator, ending
     assert sorted(read) == sorted(map(list, rows))
 
 
-@pytest.mark.parametrize(
-    "line", ["frame,id,x,y,w,h", "1,2,3", "0,1,1,1,1,1", "1;1;1,5;1;1;1", "1,1,nan,1,1,1"]
-)
+@pytest.mark.parametrize("line", ["frame,id,x,y,w,h", "1,2,3", "0,1,1,1,1,1", "1,1,nan,1,1,1"])
 def test_a_bad_mot_line_is_named(tmp_path, line):
     (tmp_path / "gt.txt").write_text(f"1,1,1,1,1,1\n{line}")
     with pytest.raises(EdgeReidError, match="line 2"):

@@ -1,9 +1,10 @@
+import os
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from scenery import write_image
+from scenery import edgereid, write_image
 
 from benchmarks.kernels import convolution_kernels
 from edge_reid import EdgeReidError, Embedder
@@ -36,10 +37,10 @@ def test_a_bare_export_gives_the_shipped_model_in_both_formats(bundles, embedder
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize(("name", "float_heads"), [("nano", 0), ("detector", 3)])
-def test_int8_graphs_run_integer_kernels(bundles, engine, name, float_heads):
+@pytest.mark.parametrize("name", ["nano", "detector"])
+def test_int8_graphs_run_integer_kernels(bundles, engine, name):
     kernels = convolution_kernels(bundles[name], engine, "int8")
-    assert kernels["integer"] >= 45 and kernels["float"] == float_heads
+    assert kernels["integer"] > 0.85 * kernels.total()
     assert convolution_kernels(bundles[name], engine, "fp32")["integer"] == 0
 
 
@@ -50,8 +51,8 @@ def test_graphs_take_any_batch(bundles, cast, engine):
     assert (run(batch) * np.concatenate([run(crop[None]) for crop in batch])).sum(1).min() > 0.999
 
 
-def test_calibrating_on_a_video_for_older_x86(clip, embedder, cast, tmp_path):
-    bundle = export("nano", tmp_path, int8=True, data=clip, target="x86-avx2")
+def test_calibrating_on_a_video(clip, embedder, cast, tmp_path):
+    bundle = export("nano", tmp_path, int8=True, data=clip)
     assert (Embedder(bundle)(cast.crops(0)) * embedder(cast.crops(0))).sum(1).min() > 0.9
 
 
@@ -77,3 +78,11 @@ def test_a_folder_with_other_files_is_never_replaced(tmp_path):
     with pytest.raises(EdgeReidError, match="holds more than a bundle"):
         export("nano", tmp_path)
     assert notes.exists()
+
+
+def test_the_default_target_passes_its_checks_on_kernels_without_vnni(tmp_path):
+    edgereid("export", "--int8", "--out", tmp_path, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    assert all(
+        Bundle.open(tmp_path / name).manifest.agreement["int8"] > 0.97
+        for name in ("nano", "detector")
+    )

@@ -31,6 +31,7 @@ _RIVAL_MARGIN = 4.0  # a second choice within these log-odds is worth an embeddi
 _SURE_SECONDS = 0.35  # unseen for longer, a track must be known by its appearance
 _LOST_SECONDS = 2.5  # unseen for longer, it ends
 _REFRESH_SECONDS = 0.4  # between crops of someone who is well known
+_DIRTY_WAITS = 4  # times as long, while their crops are not clean
 _WELL_KNOWN = 3  # crops
 
 
@@ -108,8 +109,8 @@ class Tracker:
                 elif has_rival or learning:
                     urgency[column] = 1 + waited
                 else:
-                    useful = clean[column] or not track.clean_samples
-                    urgency[column] = waited if waited >= 1 and useful else 0
+                    teaches = clean[column] or not track.clean_samples
+                    urgency[column] = waited if waited >= (1 if teaches else _DIRTY_WAITS) else 0
         return np.argsort(-urgency, kind="stable")[
             : min(np.count_nonzero(urgency), self._max_crops)
         ]

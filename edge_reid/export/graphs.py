@@ -1,0 +1,46 @@
+"""What calibration and quantisation both need to know of a float ONNX graph."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import onnx
+
+from edge_reid.runtime.engines import import_onnxruntime
+
+WEIGHTED = ("Conv", "Gemm", "MatMul")
+ACTIVATIONS = ("Relu", "Clip")
+QUANTISED = (*WEIGHTED, *ACTIVATIONS, "Add", "Resize", "MaxPool")
+
+
+def load_folded(graph: Path) -> onnx.ModelProto:
+    """The graph with its batch norms folded. Without this, Q/DQ pairs would stay unfused."""
+    onnxruntime = import_onnxruntime()
+    with TemporaryDirectory() as folder:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = str(path := Path(folder, "folded.onnx"))
+        onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        return onnx.load(path)
+
+
+def body(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """The nodes that may run on integers. Normalisation and a detector's heads stay in float."""
+    nodes = model.graph.node
+    after_weights, before_weights = set[str](), set[str]()
+    for node in nodes:
+        if node.op_type in WEIGHTED or (node.op_type != "Shape" and after_weights & {*node.input}):
+            after_weights |= {*node.output}
+    for node in reversed(nodes):
+        if node.op_type in WEIGHTED or before_weights & {*node.output}:
+            before_weights |= {*node.input}
+    inner = after_weights & before_weights
+    return [
+        node
+        for node in nodes
+        if node.op_type in QUANTISED and (node.output[0] in inner or node.op_type == "Gemm")
+    ]
+
+
+def tensors(node: onnx.NodeProto) -> set[str]:
+    """The activations that a node of the body reads and writes."""
+    return {*node.input[: 2 if node.op_type == "Add" else 1], node.output[0]}
