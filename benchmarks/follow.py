@@ -15,17 +15,26 @@ from edge_reid.evaluate.sequences import sequence_frames
 
 _SAME, _APART = 0.5, 0.2  # IoU with the person: on them, and clearly off them
 _PAN_SECONDS = 8
+# PETS09-S2L1 gives a new ID to each actor who comes back. Which IDs are one actor: model-labelled.
+_RETURNS = {5: 9, 14: 15, 18: 15, 8: 15, 1: 19, 2: 13, 6: 10, 3: 11, 4: 12}
+
+
+def read_actors(folder):
+    truth = read_truth(folder)
+    for rows in truth.values() if folder.name == "PETS09-S2L1" else ():
+        rows.table[:, 1] = [_RETURNS.get(person, person) for person in rows.ids.tolist()]
+    return truth
 
 
 def looking_away(folder):
-    truth = read_truth(folder)
+    truth = read_actors(folder)
     for frame, scored in sequence_frames(folder, look_away=True):
         yield frame.image, frame.time, truth[frame.number] if scored else Rows(np.zeros((0, 9)))
 
 
 def panning(folder):
     """A window of half the frame's width swings from side to side, as a turning robot sees."""
-    truth = read_truth(folder)
+    truth = read_actors(folder)
     for frame, _ in sequence_frames(folder, look_away=False):
         height, width = len(frame.image), frame.image.shape[1] // 2
         left = round(width / 2 * (1 - np.cos(2 * np.pi * frame.time / _PAN_SECONDS)))
@@ -38,7 +47,7 @@ def panning(folder):
 
 def follow_everyone(folder, view):
     lengths = Counter(
-        i for rows in read_truth(folder).values() for i in rows.ids[rows.counted].tolist()
+        i for rows in read_actors(folder).values() for i in rows.ids[rows.counted].tolist()
     )
     wanted = {person for person, frames in lengths.items() if frames >= 5 * frame_rate(folder)}
     pipeline, followers, counts = Pipeline(), {}, Counter()

@@ -1,5 +1,6 @@
 """A frame in, people's boxes out."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from edge_reid.shipped import DEFAULT_DETECTOR
 
 _SAME_PERSON_IOU = 0.5
 _VOTER_IOU = 0.65
+_MIN_HEIGHT = 27  # in the pixels of the network's input
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,10 @@ class Detector:
         self.manifest = (bundle := Bundle.open(model or DEFAULT_DETECTOR, "detector")).manifest
         self.engine, self.precision = bundle.load(engine, precision, threads)
         self.min_score = min_score
+
+    def min_height(self, frame: Image) -> float:
+        """In frame pixels: below it, the network cannot tell a person from a post."""
+        return _MIN_HEIGHT * math.sqrt(frame.shape[0] * frame.shape[1] / self.manifest.pixel_count)
 
     def __call__(self, frame: Image) -> Detections:
         frame, manifest = as_bgr(frame), self.manifest

@@ -23,7 +23,7 @@ class Follower:
         rows = people.person_ids == person
         if isinstance(who, Track) and person == UNSETTLED:
             person, rows = None, people.track_ids == who.id
-        if not rows.any():
+        if not (rows & people.confirmed).any():  # lost is better than the wrong person
             since = None if self._seen_at is None else people.time - self._seen_at
             return Target(False, person, last_bearing=self._bearing, seconds_since_seen=since)
 

@@ -41,6 +41,7 @@ class People:
     person_ids: Array  # -1 until the track's person is settled
     names: list[str | None]  # None for anyone not enrolled
     similarities: Array  # to the named person, or else to the nearest enrolled one; NaN: nobody
+    confirmed: Array  # false while a track may have been swapped, after a gap or a crossing
     events: list[Event]
     target: Target | None = None  # None unless someone is followed
     skipped: int = 0  # of the caller's boxes: reversed, empty, not finite or outside the frame

@@ -103,7 +103,8 @@ class Pipeline:
             )
         with self.stopwatch.stage("track"):
             self._time = time
-            rows, tracks, smoothed = self._tracker.update(frame, found, time)
+            min_height = self.detector.min_height(frame) if boxes is None else 0
+            rows, tracks, smoothed = self._tracker.update(frame, found, time, min_height)
             found = found[rows]
             if boxes is None:
                 smoothed = geometry.clip(smoothed, *frame.shape[:2]).astype(np.float32)
@@ -184,6 +185,7 @@ class Pipeline:
             person_ids=np.array(person_ids, np.int64),
             names=names,
             similarities=np.array(similarities, np.float32),
+            confirmed=np.array([track.confirmed for track in tracks], bool),
             events=self._visits.update(zip(person_ids, track_ids, names, strict=True), self._time),
             skipped=skipped,
         )

@@ -13,7 +13,7 @@ _BOX_NOISE = 0.04  # of a detected centre
 _SIZE_NOISE = 0.1  # of the logarithm of a detected height
 _ACCELERATION = 0.3
 _FIRST_SPEED = 0.6  # how fast someone new may be moving
-_SIZE_SECONDS = 0.08  # over which sizes are smoothed
+_SIZE_SECONDS = 0.12  # over which sizes are smoothed
 _TAILS = 5.0  # degrees of freedom: boxes jump when people are half hidden
 
 _CENTRE, _SIZE, _VELOCITY = slice(0, 2), slice(2, 4), slice(4, 6)

@@ -11,33 +11,66 @@ from edge_reid.runtime.tracking.visitors import Visitor
 
 _MEMORY = 0.85  # what each new crop leaves of the older ones' weight
 _BLURRED = 0.6  # of the track's usual sharpness
+_WELL_KNOWN = 3  # clean crops; until then, every clean one is wanted
+_REFRESH_SECONDS = 0.4  # between the crops of someone who is well known
+_DIRTY_SECONDS = 1.6  # the same, while their crops are not clean
+_DOUBT_SECONDS = 0.1  # the same, while they are in doubt
+_CONFIRMING = 3.0  # the surprise of a crop that ends a doubt
+_MOST_STRIKES = 4  # clean crops that fail to, before the track is taken to have been swapped
 
 
 @dataclass(eq=False)
 class Track:
+    """After a gap or a close encounter it is in doubt, and learns nothing until it is confirmed."""
+
     id: int
     born: float
     appearance: Array  # a unit vector: of the clean crops or, until there is one, of the others
-    seen_at: float = 0
     embedded_at: float = 0
     samples: int = 0
     clean_samples: int = 0
+    confirmed: bool = True
     crops: list[Image] = field(default_factory=list)  # the latest that went into the appearance
     visitor: Visitor | None = None
     candidates: dict[int, float] = field(default_factory=dict)  # enrolled people's similarities
     _total: Array | float = 0
     _sharpness: float = 0
+    _strikes: int = 0
 
     @property
     def person_id(self) -> int:
         return self.visitor.person_id if self.visitor else UNSETTLED
 
-    def learn(self, vector: Array, crop: Image, time: float, *, clean: bool) -> None:
+    @property
+    def disproved(self) -> bool:
+        return self._strikes >= _MOST_STRIKES
+
+    def doubt(self) -> None:
+        self.confirmed = self.visitor is None  # who is nobody yet has nobody to be mistaken for
+
+    def overdue(self, time: float, *, clean: bool) -> float:
+        """From 1 on, another crop is wanted."""
+        waited = time - self.embedded_at + 1e-6
+        if not self.confirmed:
+            return waited / _DOUBT_SECONDS
+        if clean and self.clean_samples < _WELL_KNOWN:
+            return 1 + waited
+        return waited / (_REFRESH_SECONDS if clean or not self.clean_samples else _DIRTY_SECONDS)
+
+    def see(self, vector: Array, crop: Image, time: float, surprise: float, *, clean: bool) -> None:
+        """`surprise` is that of the crop's likeness to the track's appearance."""
         self.embedded_at, self.samples = time, self.samples + 1
-        if clean:
-            usual, sharp = self._sharpness, sharpness(crop)
-            self._sharpness = _MEMORY * usual + (1 - _MEMORY) * sharp if usual else sharp
-            clean = sharp >= _BLURRED * usual
+        self.confirmed |= surprise >= _CONFIRMING
+        self._strikes = 0 if self.confirmed else self._strikes + (clean or not self.clean_samples)
+        if self.confirmed:
+            self._learn(vector, crop, clean=clean and self._is_sharp(crop))
+
+    def _is_sharp(self, crop: Image) -> bool:
+        usual, sharp = self._sharpness, sharpness(crop)
+        self._sharpness = _MEMORY * usual + (1 - _MEMORY) * sharp if usual else sharp
+        return sharp >= _BLURRED * usual
+
+    def _learn(self, vector: Array, crop: Image, *, clean: bool) -> None:
         if clean and not self.clean_samples:
             self._total, self.crops = 0, []
         if clean or not self.clean_samples:

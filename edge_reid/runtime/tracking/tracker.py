@@ -21,22 +21,19 @@ _NEW_SCORE = 0.45  # a weaker box can keep a track going, but not start one
 _PRIOR = 9.0  # for a box just where a track should be
 _SCORE_WEIGHT = 2.0  # of the logarithm of a weak box's score
 _EVEN_SURPRISE = 2.5  # the likeness that speaks neither for nor against
-_LOOK_WEIGHT = 2.0  # of each unit of surprise above or below that
-_DIRTY_WEIGHT = 0.4  # of that, for a crop that is not clean
-_SOMEONE_ELSE = 1.5  # a clean crop this unlike a track is not it, wherever it is
 _MOST_EVIDENCE = 2.0  # surprise above that which counts
+_LOOK_WEIGHT = 2.0  # of each unit of it
+_DIRTY_WEIGHT = 0.4  # of that, for a crop that is not clean
 _LOST_SURPRISE = 2.0  # the least likeness with which a lost track is taken up again
-_RIVAL_MARGIN = 4.0  # a second choice within these log-odds is worth an embedding
+_SOMEONE_ELSE = 1.5  # a clean crop this unlike a track is not it, wherever it is
+_RIVAL_MARGIN = 4.0  # a second choice within these log-odds puts the first in doubt
 
-_SURE_SECONDS = 0.35  # unseen for longer, a track must be known by its appearance
+_SURE_SECONDS = 0.35  # unseen for longer, a track is lost, and must be known by its appearance
 _LOST_SECONDS = 2.5  # unseen for longer, it ends
-_REFRESH_SECONDS = 0.4  # between crops of someone who is well known
-_DIRTY_WAITS = 4  # times as long, while their crops are not clean
-_WELL_KNOWN = 3  # crops
 
 
 class Tracker:
-    """`max_crops` bounds the embeddings a frame: doubtful and new boxes go first."""
+    """`max_crops` bounds the embeddings a frame: new and doubtful boxes go first."""
 
     def __init__(
         self, embed: Callable[[Sequence[Image]], Vectors], strangers: Strangers, max_crops: int
@@ -47,26 +44,31 @@ class Tracker:
         self._blank, self._time = np.zeros(embed([]).shape[1], np.float32), 0.0
 
     def update(
-        self, frame: Image, found: Detections, time: float
+        self, frame: Image, found: Detections, time: float, min_height: float
     ) -> tuple[Array, list[Track], Boxes]:
-        """The rows of `found` that are tracked, in order, with their tracks and smoothed boxes."""
-        self._motion.predict(
-            min(abs(time - self._time), 2 * _LOST_SECONDS), self._camera.shift(frame, found.boxes)
-        )
-        self._time = time
-        self._keep(self._motion.seconds_unseen <= _LOST_SECONDS)
+        """The rows of `found` that are tracked, in order, with their tracks and smoothed boxes.
 
-        confident = found.scores >= _NEW_SCORE
+        A box under `min_height` pixels tall counts as a weak one.
+        """
+        self._advance(time, self._camera.shift(frame, found.boxes))
+        confident = (found.scores >= _NEW_SCORE) & (geometry.sizes(found.boxes)[:, 1] >= min_height)
         clean = confident & quality.whole(found.boxes, *frame.shape[:2])
         clean[confident] &= quality.unhidden(found.boxes[confident])
+
         odds = _PRIOR + self._motion.log_likelihoods(found.boxes)
         odds += _SCORE_WEIGHT * np.log(np.minimum(found.scores / _NEW_SCORE, 1))
-        chosen = self._worth_embedding(odds, confident, clean)
+        lost = self._motion.seconds_unseen > _SURE_SECONDS
+        contenders = odds > np.maximum(odds.max(0, initial=0) - _RIVAL_MARGIN, 0)
+        unsure = lost[:, None] | (contenders.sum(0) > contenders)
+
+        chosen = self._worth_embedding(odds, unsure, lost, confident, clean)
         crops = geometry.cut_out(frame, found.boxes[chosen])
         vectors = self._embed(crops)
-        rows, columns = assign(self._with_appearance(odds, chosen, vectors, clean[chosen]))
-
+        rows, columns = assign(self._with_appearance(odds, lost, chosen, vectors, clean[chosen]))
+        for row in rows[unsure[rows, columns]]:
+            self.tracks[row].doubt()
         self._motion.correct(rows, found.boxes[columns])
+
         owners = np.full(len(found), -1)
         owners[columns] = rows
         if len(new := np.flatnonzero(confident & (owners < 0))):
@@ -74,49 +76,51 @@ class Tracker:
             self.tracks += [Track(next(self._ids), time, self._blank) for _ in new]
             self._motion.add(found.boxes[new])
         for column, vector, crop in zip(chosen, vectors, crops, strict=True):
-            self.tracks[owners[column]].learn(vector, crop, time, clean=bool(clean[column]))
+            track = self.tracks[owners[column]]
+            surprise = float(self._strangers.surprise(track.appearance @ vector))
+            track.see(vector, crop, time, surprise, clean=bool(clean[column]))
 
         tracked = np.flatnonzero(owners >= 0)
         visible = [self.tracks[row] for row in owners[tracked]]
-        for track in visible:
-            track.seen_at = time
         return tracked, visible, self._motion.boxes[owners[tracked]]
 
     def end(self, tracks: Sequence[Track]) -> None:
-        self._keep(np.array([track not in tracks for track in self.tracks], bool))
+        self._keep([track not in tracks for track in self.tracks])
 
-    def _keep(self, wanted: Array) -> None:
-        if not wanted.all():
+    def _advance(self, time: float, camera_shift: Array) -> None:
+        self._motion.predict(min(abs(time - self._time), 2 * _LOST_SECONDS), camera_shift)
+        self._time, unseen = time, self._motion.seconds_unseen.tolist()
+        self._keep(
+            [
+                s <= _LOST_SECONDS and not t.disproved
+                for t, s in zip(self.tracks, unseen, strict=True)
+            ]
+        )
+
+    def _keep(self, wanted: list[bool]) -> None:
+        if not all(wanted):
             self.tracks = [track for track, kept in zip(self.tracks, wanted, strict=True) if kept]
-            self._motion.keep(wanted)
+            self._motion.keep(np.array(wanted))
 
-    def _worth_embedding(self, odds: Array, confident: Array, clean: Array) -> Array:
+    def _worth_embedding(
+        self, odds: Array, unsure: Array, lost: Array, confident: Array, clean: Array
+    ) -> Array:
         """The columns whose appearance can change a decision, the most urgent first."""
         urgency = np.where(confident, 1e3, 0)  # a box that motion alone gives to nobody
-        rows, columns = assign(odds)
-        close = odds > np.maximum(odds.max(0, initial=0) - _RIVAL_MARGIN, 0)
-        rivals = close.sum(0)[columns] > 1
-        lost = self._motion.seconds_unseen[rows] > _SURE_SECONDS
-        for row, column, has_rival, was_lost in zip(
-            rows.tolist(), columns.tolist(), rivals.tolist(), lost.tolist(), strict=True
-        ):
-            if confident[column] and not was_lost:
+        for row, column in np.transpose(assign(odds)).tolist():
+            if confident[column] and not lost[row]:
                 track = self.tracks[row]
-                waited = (self._time - track.embedded_at) / _REFRESH_SECONDS
-                learning = track.clean_samples < _WELL_KNOWN and clean[column]
                 if track.visitor is None:
                     urgency[column] = 2e3 + track.samples  # finish those who were begun
-                elif has_rival or learning:
-                    urgency[column] = 1 + waited
                 else:
-                    teaches = clean[column] or not track.clean_samples
-                    urgency[column] = waited if waited >= (1 if teaches else _DIRTY_WAITS) else 0
-        return np.argsort(-urgency, kind="stable")[
-            : min(np.count_nonzero(urgency), self._max_crops)
-        ]
+                    overdue = track.overdue(self._time, clean=clean[column])
+                    urgency[column] = overdue + unsure[row, column]
+        order = np.argsort(-urgency, kind="stable")[: self._max_crops]
+        return order[urgency[order] >= 1]
 
-    def _with_appearance(self, odds: Array, chosen: Array, vectors: Vectors, clean: Array) -> Array:
-        lost = self._motion.seconds_unseen > _SURE_SECONDS
+    def _with_appearance(
+        self, odds: Array, lost: Array, chosen: Array, vectors: Vectors, clean: Array
+    ) -> Array:
         joint = np.where(lost[:, None], 0, odds)
         if len(chosen) and self.tracks:
             appearances = np.array([track.appearance for track in self.tracks])
