@@ -75,7 +75,7 @@ def _rounded(model: onnx.ModelProto, name: str, low: float, high: float) -> onnx
     """A copy in which that one tensor is rounded to 8 bits."""
     model, step = deepcopy(model), (high - low) / 255
     graph, grid = model.graph, ["trial.step", "trial.zero"]
-    values = np.array(step, np.float32), np.array(round(-low / step), np.uint8)
+    values: list[Array] = [np.array(step, np.float32), np.array(round(-low / step), np.uint8)]
     graph.initializer.extend(map(numpy_helper.from_array, values, grid))
     at = next(index for index, node in enumerate(graph.node) if name in node.output)
     graph.node[at].output[0] = "trial.exact"

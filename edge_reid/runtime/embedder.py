@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from edge_reid.arrays import Image, Vectors, unit
+from edge_reid.arrays import Array, Image, Vectors, unit
 from edge_reid.errors import EdgeReidError
 from edge_reid.images import as_bgr, resize_crop
 from edge_reid.runtime.bundle import Bundle
 from edge_reid.runtime.pixels import prepare
 from edge_reid.runtime.threshold import Strangers
 from edge_reid.shipped import DEFAULT_EMBEDDER
+
+_BULK = 12  # crops a batch, when there are more than a frame brings
 
 
 class Embedder:
@@ -52,16 +54,17 @@ class Embedder:
             raise EdgeReidError(f"wanted a list of crops, got one array of shape {crops.shape}")
         if not len(crops):
             return np.zeros((0, self.dimensions), np.float32)
-        height, width = self.manifest.height, self.manifest.width
-        # On a CPU, batches of one are the fastest, as their maps stay in the cache.
-        size = self.engine.input_shape[0] or 1
-        parts = []
-        for start in range(0, len(crops), size):
-            batch = [
-                resize_crop(as_bgr(crop), height, width) for crop in crops[start : start + size]
-            ]
-            padded = np.array(batch + batch[:1] * (size - len(batch)))
-            output = self.engine(prepare(padded, self.manifest.pixels))
-            parts.append(output.reshape(size, -1)[: len(batch)])
+        fixed, parts, start = self.engine.input_shape[0], [], 0
+        while start < len(crops):
+            # Only two sizes of batch, since OpenVINO compiles each one that it meets.
+            size = fixed or (_BULK if len(crops) - start >= _BULK else 1)
+            parts.append(self._run(crops[start : start + size], size))
+            start += size
         vectors = np.concatenate(parts)
         return vectors if self.manifest.pixels == "uint8" else unit(vectors.astype(np.float32))
+
+    def _run(self, crops: Sequence[Image], size: int) -> Array:
+        manifest = self.manifest
+        batch = [resize_crop(as_bgr(crop), manifest.height, manifest.width) for crop in crops]
+        padded = np.array(batch + batch[:1] * (size - len(batch)))
+        return self.engine(prepare(padded, manifest.pixels)).reshape(size, -1)[: len(batch)]

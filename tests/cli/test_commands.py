@@ -31,7 +31,7 @@ def test_a_run_writes_all_three_outputs(clip, tmp_path):
         "name",
         "similarity",
     ]
-    assert lines[-1]["target"]["visible"]
+    assert lines[3]["target"]["visible"]
     assert sum(event["kind"] == "arrived" for line in lines for event in line["events"]) >= 3
     settled = sum(person["person_id"] is not None for line in lines for person in line["people"])
     assert len(np.loadtxt(tmp_path / "out.txt", delimiter=",")) == settled

@@ -42,7 +42,7 @@ def test_a_newcomer_does_not_inherit_the_id_of_who_just_left(pipeline, cast, gap
     first = cast.play(pipeline, {0: MIDDLE}, 0, 2)[-1].person_ids[0]
     cast.play(pipeline, {}, 2, gap)
     newcomer = cast.play(pipeline, {1: MIDDLE}, 2 + gap, 2)
-    assert first not in [people.person_ids[0] for people in newcomer[0 if gap else 5 :]]
+    assert first not in [people.person_ids[0] for people in newcomer[0 if gap else 10 :]]
     assert cast.play(pipeline, {0: LEFT}, 10, 1)[-1].person_ids[0] == first
 
 
@@ -53,6 +53,13 @@ def test_two_who_meet_and_turn_back_are_not_swapped(pipeline, cast):
 
     results = cast.play(pipeline, placed, 0, 4)
     assert results[-1].person_ids.tolist() == results[5].person_ids.tolist()
+
+
+def test_a_track_is_in_doubt_while_it_cannot_be_checked(pipeline, cast):
+    pipeline.follow(track_id=cast.play(pipeline, {0: MIDDLE}, 0, 1)[-1].track_ids[0])
+    hidden = cast.play(pipeline, {0: MIDDLE, 1: np.add(MIDDLE, [3, 2, 3, 2])}, 1, 1)
+    assert not any(people.target.visible for people in hidden[2:])
+    assert cast.play(pipeline, {0: MIDDLE}, 2, 1)[-1].target.visible
 
 
 def test_twins_in_view_are_two_people_and_one_name(pipeline, cast):

@@ -12,8 +12,8 @@ from edge_reid.runtime.tracking.track import Track
 from edge_reid.runtime.tracking.visitors import Visitor, Visitors
 
 _NEWCOMER_CROPS = 2  # that match nobody, before a track gets an ID of its own
-_SEARCH_CROPS = 4  # clean ones, for which a newcomer may still turn out to have been here before
-_RETURN_RATE = 0.003  # of newcomers who may be taken for an earlier visitor
+_SEARCH_CROPS = 10  # clean ones, for which a newcomer may still turn out to have been here before
+_RETURN_RATE = 0.02  # of newcomers who may be taken for an earlier visitor
 _OVERLAP_SECONDS = 0.15  # two tracks seen together for longer are two people
 _NAME_CROPS = 3  # before a track is named, unless it is `_CERTAIN`
 _CERTAIN = 0.5  # surprise above the threshold

@@ -11,7 +11,7 @@ from edge_reid.arrays import Array, Boxes
 
 _BOX_NOISE = 0.04  # of a detected centre
 _SIZE_NOISE = 0.1  # of the logarithm of a detected height
-_ACCELERATION = 0.3
+_ACCELERATION = 0.45
 _FIRST_SPEED = 0.6  # how fast someone new may be moving
 _SIZE_SECONDS = 0.12  # over which sizes are smoothed
 _TAILS = 5.0  # degrees of freedom: boxes jump when people are half hidden

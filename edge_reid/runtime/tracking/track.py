@@ -15,13 +15,14 @@ _WELL_KNOWN = 3  # clean crops; until then, every clean one is wanted
 _REFRESH_SECONDS = 0.4  # between the crops of someone who is well known
 _DIRTY_SECONDS = 1.6  # the same, while their crops are not clean
 _DOUBT_SECONDS = 0.1  # the same, while they are in doubt
-_CONFIRMING = 3.0  # the surprise of a crop that ends a doubt
+_DOUBTFUL = 2.7  # the surprise below which a clean crop starts a doubt
+_CONFIRMING = 3.3  # and that at which any crop ends one
 _MOST_STRIKES = 4  # clean crops that fail to, before the track is taken to have been swapped
 
 
 @dataclass(eq=False)
 class Track:
-    """After a gap or a close encounter it is in doubt, and learns nothing until it is confirmed."""
+    """After a gap, a close encounter or an odd crop, it learns nothing until it is confirmed."""
 
     id: int
     born: float
@@ -60,6 +61,8 @@ class Track:
     def see(self, vector: Array, crop: Image, time: float, surprise: float, *, clean: bool) -> None:
         """`surprise` is that of the crop's likeness to the track's appearance."""
         self.embedded_at, self.samples = time, self.samples + 1
+        if clean and self.clean_samples and surprise < _DOUBTFUL:
+            self.doubt()
         self.confirmed |= surprise >= _CONFIRMING
         self._strikes = 0 if self.confirmed else self._strikes + (clean or not self.clean_samples)
         if self.confirmed:
