@@ -16,7 +16,7 @@ from edge_reid.media.drawing import annotate
 from edge_reid.media.sources import Frame
 from edge_reid.runtime.people import UNSETTLED, People
 
-_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG", ".webm": "VP80"}
+_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
 
 
 class Output(Protocol):
