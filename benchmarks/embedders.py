@@ -5,7 +5,7 @@ from benchmarks.peers import peer_embedder
 from edge_reid import Embedder
 from edge_reid.data.identities import read_crops, read_test_crops
 from edge_reid.evaluate.open_set import Trials
-from edge_reid.evaluate.retrieval import embed_files, evaluate_retrieval, score_retrieval
+from edge_reid.evaluate.retrieval import embed_files, evaluate_retrieval, score_within
 from edge_reid.images import read_image
 
 PEERS = ("Intel 0288", "Intel 0287", "OSNet x0.25")
@@ -25,10 +25,10 @@ times = race(models, [[read_image(path)] for path in market[0].paths[::20]])
 rows = []
 for name in dict.fromkeys(name for name, _ in models):
     fastest = min((key for key in models if key[0] == name), key=times.get)
-    vectors, asks = embed_files(models[fastest], ward), ward.is_query
+    vectors = embed_files(models[fastest], ward)
     scores = [
         evaluate_retrieval(models[fastest], *market),
-        score_retrieval(ward[asks], vectors[asks], ward[~asks], vectors[~asks]),
+        score_within(ward, vectors),
     ]
     ratio = times[fastest] / times["nano INT8", "OpenVINO"]
     accuracy = (f"{score['rank1']:.1f} / {score['mAP']:.1f}" for score in scores)

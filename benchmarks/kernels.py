@@ -1,13 +1,10 @@
 """Which convolution kernels an engine really runs, read from its own optimised graph."""
 
 from collections import Counter
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import onnx
-
+from edge_reid.export.graphs import load_optimised
 from edge_reid.runtime.bundle import Bundle
-from edge_reid.runtime.engines import OpenVino, import_onnxruntime
+from edge_reid.runtime.engines import OpenVino
 
 
 def convolution_kernels(bundle: Bundle, engine: str, precision: str) -> Counter[str]:
@@ -23,11 +20,6 @@ def convolution_kernels(bundle: Bundle, engine: str, precision: str) -> Counter[
             for layer in layers
             if "Convolution" in layer["layerType"].astype(str)
         )
-    onnxruntime = import_onnxruntime()
-    with TemporaryDirectory() as folder:
-        options = onnxruntime.SessionOptions()
-        options.optimized_model_filepath = str(path := Path(folder, "optimised.onnx"))
-        options.log_severity_level = 3
-        onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        kinds = [node.op_type for node in onnx.load(path).graph.node if "Conv" in node.op_type]
+    nodes = load_optimised(graph, "ORT_ENABLE_ALL").graph.node
+    kinds = [node.op_type for node in nodes if "Conv" in node.op_type]
     return Counter("integer" if kind == "QLinearConv" else "float" for kind in kinds)

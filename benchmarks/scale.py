@@ -8,7 +8,6 @@ import numpy as np
 
 from benchmarks.common import race, start, table
 from edge_reid import Gallery, Pipeline
-from edge_reid.arrays import unit
 from edge_reid.data.identities import read_training_crops
 from edge_reid.images import read_image
 from edge_reid.media.sources import open_source
@@ -45,7 +44,7 @@ def running(gallery):
 table(["frames", "ms a frame", "peak MB"], passers_by())
 crowd = Gallery()
 for number in range(10_000):
-    crowd.add_look(f"person {number}", unit(crowd.embedder([someone_new()]))[0])
+    crowd.add_look(f"person {number}", crowd.embedder([someone_new()])[0])
 frames = [frame.image for frame in open_source(str(data / "video" / "PETS09-S2L1")).until(30)]
 times = race({0: running(None), 10_000: running(crowd)}, frames)
 table(["enrolled", "ms a frame"], ([size, f"{ms:.2f}"] for size, ms in times.items()))

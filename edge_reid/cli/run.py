@@ -77,9 +77,12 @@ def run(
         writers: list[outputs.Output] = []
         if video:
             writers.append(outputs.Video(video, frames.fps, real_time=frames.live is not None))
-        for path, kind in ((jsonl, outputs.JsonLines), (mot, outputs.MotText)):
-            writers += [kind(path)] if path else []
-        for writer in writers or (writers := [outputs.EventLog()]):
+        if jsonl:
+            writers.append(outputs.JsonLines(jsonl))
+        if mot:
+            writers.append(outputs.MotText(mot))
+        writers = writers or [outputs.EventLog()]
+        for writer in writers:
             stack.enter_context(closing(writer))
         for frame in frames.until(seconds):
             if stopping.is_set():

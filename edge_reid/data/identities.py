@@ -53,10 +53,14 @@ class LabelledCrops:
         return np.arange(len(self)) % _QUERY_EVERY == 0
 
 
-def read_training_crops(root: Path) -> LabelledCrops:
-    """The part of a data set that may be trained on."""
+def training_folder(root: Path) -> Path:
+    """The part of a data set that may be trained or calibrated on."""
     market = root / "bounding_box_train"
-    return read_crops(market if market.is_dir() else root)
+    return market if market.is_dir() else root
+
+
+def read_training_crops(root: Path) -> LabelledCrops:
+    return read_crops(training_folder(root))
 
 
 def read_test_crops(root: Path) -> tuple[LabelledCrops, LabelledCrops]:

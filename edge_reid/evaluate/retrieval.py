@@ -27,6 +27,12 @@ def evaluate_retrieval(
     )
 
 
+def score_within(crops: LabelledCrops, vectors: Vectors) -> dict[str, float]:
+    """For a set that names no queries."""
+    asks = crops.is_query
+    return score_retrieval(crops[asks], vectors[asks], crops[~asks], vectors[~asks])
+
+
 def score_retrieval(
     queries: LabelledCrops,
     query_vectors: Vectors,

@@ -14,11 +14,17 @@ QUANTISED = (*WEIGHTED, *ACTIVATIONS, "Add", "Resize", "MaxPool")
 
 def load_folded(graph: Path) -> onnx.ModelProto:
     """The graph with its batch norms folded. Without this, Q/DQ pairs would stay unfused."""
+    return load_optimised(graph, "ORT_ENABLE_BASIC")
+
+
+def load_optimised(graph: Path, level: str) -> onnx.ModelProto:
+    """The graph as ONNX Runtime rewrites it at one of its optimisation levels."""
     onnxruntime = import_onnxruntime()
     with TemporaryDirectory() as folder:
         options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath = str(path := Path(folder, "folded.onnx"))
+        options.graph_optimization_level = getattr(onnxruntime.GraphOptimizationLevel, level)
+        options.optimized_model_filepath = str(path := Path(folder, "optimised.onnx"))
+        options.log_severity_level = 3  # or it warns that the file suits only this CPU
         onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         return onnx.load(path)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from edge_reid import boxes as geometry
 from edge_reid.arrays import Image
+from edge_reid.data.identities import training_folder
 from edge_reid.errors import EdgeReidError
 from edge_reid.images import is_image, list_images, read_image, thumbnail
 from edge_reid.media.sources import open_source
@@ -48,12 +49,7 @@ def _pictures(data: Path, wanted: int) -> Iterator[Image]:
         frames = (thumbnail(frame.image, 960) for frame in open_source(str(data.absolute())))
         yield from _choose(frames, min(wanted, _WANTED["detector"]))
         return
-    training = data / "bounding_box_train"  # never calibrate on Market-1501's test part
-    paths = (
-        list_images(training if training.is_dir() else data, recursive=True)
-        if data.is_dir()
-        else [data]
-    )
+    paths = list_images(training_folder(data), recursive=True) if data.is_dir() else [data]
     for path in _choose(paths, 4 * wanted):
         yield thumbnail(read_image(path), 960)
 

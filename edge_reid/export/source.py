@@ -53,13 +53,13 @@ def open_model(model: str) -> Source:
 
 
 def _from_checkpoint(path: Path) -> Source:
-    from edge_reid.train.checkpoint import FILE_NAME, Checkpoint
+    from edge_reid.train.checkpoint import FILE_NAME, Checkpoint, checkpoint_path
     from edge_reid.train.recipe import EmbedderRecipe
     from edge_reid.train.task import infer
     from edge_reid.train.trace import model_id, trace
     from edge_reid.train.weights import Weights
 
-    path = path / FILE_NAME if path.is_dir() else path
+    path = checkpoint_path(path)
     checkpoint = Checkpoint.load(path)
     progress, recipe = checkpoint.progress, checkpoint.progress.recipe
     weights = Weights(recipe, checkpoint.groups["network"])

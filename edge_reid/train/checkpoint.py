@@ -19,6 +19,11 @@ FILE_NAME = "checkpoint.safetensors"  # in a run's folder
 Tensors = dict[str, Tensor]
 
 
+def checkpoint_path(path: Path) -> Path:
+    """From a run's folder, or from the file itself."""
+    return path / FILE_NAME if path.is_dir() else path
+
+
 class Progress(msgspec.Struct, frozen=True, kw_only=True):
     recipe: AnyRecipe
     fingerprint: str  # of the data

@@ -11,7 +11,7 @@ from torch.nn import functional
 from edge_reid.arrays import Array, Image
 from edge_reid.data.identities import read_training_crops
 from edge_reid.evaluate.open_set import Trials
-from edge_reid.evaluate.retrieval import embed_files, score_retrieval
+from edge_reid.evaluate.retrieval import embed_files, score_within
 from edge_reid.images import read_image, resize_crop
 from edge_reid.runtime.threshold import Strangers
 from edge_reid.train.augment import reframe, relight
@@ -95,9 +95,7 @@ class EmbedderTask(Task):
     def validate(self, network: nn.Module) -> tuple[dict[str, float], Strangers]:
         crops = self.held_out
         vectors = embed_files(lambda images: infer(network, self._stack(images)), crops)
-        asks = crops.is_query
-        scores = score_retrieval(crops[asks], vectors[asks], crops[~asks], vectors[~asks])
-        return scores, Trials.make(crops, vectors).fit()
+        return score_within(crops, vectors), Trials.make(crops, vectors).fit()
 
     def _stack(self, crops: Sequence[Image]) -> Array:
         size = self.recipe.network

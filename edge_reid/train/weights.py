@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edge_reid.errors import EdgeReidError
 from edge_reid.runtime.bundle import Bundle, is_bundle
-from edge_reid.train.checkpoint import FILE_NAME, Checkpoint, Tensors
+from edge_reid.train.checkpoint import Checkpoint, Tensors, checkpoint_path
 from edge_reid.train.networks import DetectorNet, EmbedderNet, build_network
 from edge_reid.train.recipe import AnyRecipe, to_recipe
 
@@ -33,7 +33,7 @@ class Weights:
 
 def read_weights(model: str) -> Weights:
     """`model` is a shipped name, a bundle, a checkpoint or a run's folder."""
-    path = Path(model) / FILE_NAME if Path(model).is_dir() else Path(model)
+    path = checkpoint_path(Path(model))
     if path.is_file() and not is_bundle(model):
         checkpoint = Checkpoint.load(path)
         return Weights(checkpoint.progress.recipe, checkpoint.groups["network"])
