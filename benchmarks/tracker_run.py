@@ -46,7 +46,8 @@ def boxmot(data, settings):
         embed = Embedder(peer_embedder(data, "OSNet x0.25"), engine="openvino")
 
         def get_features(self, boxes, image):
-            return self.embed(geometry.cut_out(image, boxes))
+            # One at a time: a second batch size would cost the peer time and memory.
+            return np.concatenate([self.embed([crop]) for crop in geometry.cut_out(image, boxes)])
 
     torch.set_num_threads(1)
     detector = Detector(peer_detector(data, "YOLOX-nano"), min_score=0.1, engine="openvino")
