@@ -113,6 +113,7 @@ class Teacher(Section):
 
 class Recipe(Section, tag_field="task"):
     schedule: Schedule = field(default_factory=Schedule)
+    start: str | None = None  # as `--from`, but the recipe's `network` may have another input size
     light: Light = field(default_factory=Light)
     held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
     box_teacher: str | None = None  # any detector that `run` takes

@@ -58,6 +58,9 @@ def train(
         settings = replace(settings, schedule=replace(settings.schedule, steps=steps))
     if weights:
         settings = weights.fit(settings)
+    elif settings.start:
+        weights = read_weights(settings.start)
+        weights.check_fits(settings)
     path = (out or Path("runs", Path(recipe).stem if recipe else data.resolve().name)) / FILE_NAME
     checkpoint = Checkpoint.load(path) if path.exists() else None
     if checkpoint:

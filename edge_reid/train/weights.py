@@ -11,7 +11,7 @@ from edge_reid.errors import EdgeReidError
 from edge_reid.runtime.bundle import Bundle, is_bundle
 from edge_reid.train.checkpoint import Checkpoint, Tensors, checkpoint_path
 from edge_reid.train.networks import DetectorNet, EmbedderNet, build_network
-from edge_reid.train.recipe import AnyRecipe, to_recipe
+from edge_reid.train.recipe import AnyRecipe, differences, to_recipe
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,15 @@ class Weights:
         """The recipe, with the network that these weights belong to."""
         if type(recipe) is not type(self.recipe):
             raise EdgeReidError("--from and --recipe disagree: one is a detector, one an embedder")
-        return replace(recipe, network=self.recipe.network)
+        return replace(recipe, network=self.recipe.network, start=None)
+
+    def check_fits(self, recipe: AnyRecipe) -> None:
+        """The same weights serve any input size, but no other change to the network."""
+        own, wanted = self.recipe.network, recipe.network
+        if changes := differences(
+            own, replace(wanted, height=own.height, width=own.width), "network"
+        ):
+            raise EdgeReidError(f"start = {recipe.start} has another network: {'; '.join(changes)}")
 
 
 def read_weights(model: str) -> Weights:
