@@ -1,9 +1,27 @@
-"""Writing files so that a kill leaves the old one or the new one, never half of either."""
+"""Reading users' text, and writing so that a kill leaves the old file or the new one."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from edge_reid.errors import EdgeReidError
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeError as error:
+        raise EdgeReidError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 @contextmanager

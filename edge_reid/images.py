@@ -4,13 +4,15 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 
 from edge_reid.arrays import Array, Image
 from edge_reid.errors import EdgeReidError
+
+Modality = Literal["colour", "infrared"]
 
 IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".avif"),

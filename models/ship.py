@@ -1,6 +1,7 @@
 """Make an exported bundle a shipped model: python models/ship.py bundles/nano
 
-The wheel holds only the ONNX graphs, which both engines read. The ranges go to calibration/.
+The wheel holds only the ONNX graphs, for x86 and any 64-bit Arm. The ranges, from which
+`edgereid export --target` makes the others, go to calibration/.
 """
 
 import shutil
@@ -9,16 +10,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from edge_reid.export.run import RANGES
-from edge_reid.runtime.bundle import Bundle
+from edge_reid.export.ranges import RANGES
+from edge_reid.runtime.bundle import OUTPUTS, Bundle
 from edge_reid.shipped import CALIBRATION, MODELS
+
+SHIPPED = ("cpu", "x86-vnni", "pi4")
 
 bundle = Bundle.open(Path(sys.argv[1]))
 manifest, folder = bundle.manifest, MODELS / bundle.manifest.name
-graphs = [graph for graph in manifest.graphs if graph.file.endswith(".onnx")]
+graphs = [g for g in manifest.graphs if g.file.endswith(".onnx") and g.target in SHIPPED]
+hashes = {name: manifest.sha256[name] for name in (OUTPUTS, *(graph.file for graph in graphs))}
 folder.mkdir(exist_ok=True)
-for graph in graphs:
-    shutil.copyfile(bundle.folder / graph.file, folder / graph.file)
+for name in hashes:
+    shutil.copyfile(bundle.folder / name, folder / name)
 shutil.copyfile(bundle.folder / RANGES, CALIBRATION / f"{manifest.name}.json")
-hashes = {graph.file: manifest.sha256[graph.file] for graph in graphs}
 Bundle(folder, replace(manifest, graphs=graphs, sha256=hashes)).write_manifest()

@@ -1,9 +1,9 @@
 import os
-import shutil
 
 import pytest
 from hypothesis import settings
 from scenery import Cast, write_image
+from servers import Postgres, find_tool
 
 from edge_reid import Detector, Embedder, Gallery, Pipeline
 from edge_reid.media.sources import open_source
@@ -11,6 +11,13 @@ from scripts.sample_clip import sample_clip
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_home(tmp_path_factory):
+    """Saved choices and fleet copies, of the user and of the tests, never meet."""
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+        os.environ[name] = str(tmp_path_factory.mktemp("home"))
 
 
 @pytest.fixture(scope="session")
@@ -59,14 +66,13 @@ def people_folder(cast, tmp_path_factory):
     return root
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.remove()
+
+
 @pytest.fixture
 def tool():
-    """Finds a system program. CI installs them all, and fails where a user's run would skip."""
-
-    def find(name):
-        if path := shutil.which(name):
-            return path
-        stop = pytest.fail if os.environ.get("EDGEREID_REQUIRE_TOOLS") else pytest.skip
-        return stop(f"{name} is not installed")
-
-    return find
+    return find_tool

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from edge_reid.cli import evaluate, gallery, models, people, run
+from edge_reid.cli import device, evaluate, gallery, models, people, run
 from edge_reid.errors import EdgeReidError
 
 app = typer.Typer(
@@ -15,9 +15,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run.run, people.enroll, people.identify, models.train, models.export, models.wrap):
+for command in (
+    *(run.run, people.enroll, people.identify, run.collect),
+    *(models.train, models.export, models.wrap, evaluate.calibrate),
+    *(device.bench, device.report, device.doctor),
+):
     app.command()(command)
-app.command()(evaluate.calibrate)
 app.command("eval")(evaluate.evaluate)
 app.add_typer(gallery.app, name="gallery")
 

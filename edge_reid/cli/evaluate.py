@@ -3,7 +3,7 @@
 from json import dumps
 from pathlib import Path
 from shutil import copytree
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option, echo
 
@@ -11,7 +11,10 @@ from edge_reid.cli import options
 from edge_reid.errors import EdgeReidError, require
 from edge_reid.shipped import DEFAULT_EMBEDDER, shipped_models
 
-Kind = Literal["retrieval", "open-set", "detection", "tracking"]
+if TYPE_CHECKING:
+    from edge_reid import Embedder
+
+Kind = Literal["retrieval", "recall", "open-set", "detection", "tracking"]
 _USELESS = 25  # per cent of the enrolled found, below which no threshold is worth having
 
 
@@ -23,6 +26,9 @@ def evaluate(
         bool, Option("--look-away", help="Black out the last 1.5 s of every 4.5 s of a sequence.")
     ] = False,
     false_match_rate: Annotated[float | None, Option(help="In place of the bundle's.")] = None,
+    rerank: Annotated[bool, Option("--rerank", help="k-reciprocal re-ranking.")] = False,
+    figures: Annotated[Path | None, Option(help="A folder for pictures of a retrieval.")] = None,
+    against: Annotated[list[str] | None, Option(help="More models for the pictures.")] = None,
     json: options.Json = False,
     model: options.Model = None,
     detector: options.DetectorModel = None,
@@ -32,10 +38,12 @@ def evaluate(
 ) -> None:
     """Score retrieval, open-set identification, detection or tracking."""
     from edge_reid import Detector, Embedder, Pipeline
-    from edge_reid.data import identities, mot, scenes
-    from edge_reid.evaluate import detection, open_set, retrieval, sequences
+    from edge_reid.data import mot, scenes
+    from edge_reid.evaluate import detection, open_set, sequences
     from edge_reid.runtime.engines import limit_threads
 
+    if against and not figures:
+        raise EdgeReidError("--against adds panels to the pictures, so it needs --figures")
     limit_threads(threads)
     how: dict[str, Any] = {"engine": engine, "precision": precision, "threads": threads}
     if task is None and (results or mot.is_sequence(data)):
@@ -48,12 +56,10 @@ def evaluate(
         scores = sequences.score_run(data, pipeline, look_away=look_away)
     elif task == "detection":
         finder = Detector(detector, min_score=detection.MIN_SCORE, **how)
-        labelled = mot.sequence_scenes(data) if mot.is_sequence(data) else scenes.read_scenes(data)
-        scores = detection.evaluate_detection(finder, labelled)
-    elif task == "retrieval":
-        scores = retrieval.evaluate_retrieval(
-            Embedder(model, **how), *identities.read_test_crops(data)
-        )
+        scores = detection.evaluate_detection(finder, detection.labelled_scenes(data))
+    elif task in ("retrieval", "recall"):
+        embedders = [Embedder(name, **how) for name in [model, *(against or [])]]
+        scores = _retrieve(data, embedders, figures, recall=task == "recall", rerank=rerank)
     else:
         strangers = (embedder := Embedder(model, **how)).strangers.at_rate(false_match_rate)
         scores = open_set.Trials.read(data, embedder).score(strangers)
@@ -100,6 +106,34 @@ def calibrate(
     folder = Path(copytree(bundle.folder, folder)) if folder else bundle.folder
     Bundle(folder, replace(bundle.manifest, strangers=strangers)).write_manifest()
     echo(f"{outcome}; saved for --model {folder}")
+
+
+def _retrieve(
+    data: Path, embedders: "list[Embedder]", figures: Path | None, *, recall: bool, rerank: bool
+) -> dict[str, float]:
+    from edge_reid.data.layouts import open_layout
+    from edge_reid.data.searches import Search
+    from edge_reid.evaluate.reranking import reranked
+    from edge_reid.evaluate.retrieval import Embedded, cosines, score_protocols
+
+    if figures:
+        require("sklearn", extra="report")
+    layout = open_layout(data)
+    if recall:
+        protocols = {"": [Search(crops := layout.testing(), crops, "recall")]}
+    else:
+        protocols = layout.protocols()
+    search = next(iter(protocols.values()))[0]
+    echo(f"queries: {search.queries}; gallery: {search.gallery}", err=True)
+    if search.rules == "market" and not search.across_cameras:
+        echo("single-camera protocol: matches within a camera count, which is easier", err=True)
+    vectors = [Embedded.read(protocols, embedder) for embedder in embedders]
+    if figures:
+        from edge_reid.evaluate.plots import draw_retrieval
+
+        names = [embedder.manifest.name for embedder in embedders]
+        draw_retrieval(search, [*zip(names, vectors, strict=True)], figures)
+    return score_protocols(protocols, vectors[0], reranked if rerank else cosines)
 
 
 def _in_words(scores: dict[str, float]) -> str:

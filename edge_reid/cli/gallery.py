@@ -18,7 +18,7 @@ app = Typer(help="List, rename, merge, remove, export and import people.", no_ar
 
 @app.command("list")
 def list_people(
-    gallery: options.GalleryFile, json: options.Json = False, model: options.Model = None
+    gallery: options.GalleryAddress, json: options.Json = False, model: options.Model = None
 ) -> None:
     """Everyone in the gallery, and whether the embedder needs them enrolled again."""
     from edge_reid.runtime.bundle import Bundle
@@ -34,37 +34,37 @@ def list_people(
 
 
 @app.command()
-def rename(who: str, name: str, gallery: options.GalleryFile) -> None:
+def rename(who: str, name: str, gallery: options.GalleryAddress) -> None:
     """Give a person, named or by ID, another name. Their ID stays."""
     _open(gallery).rename(who, name)
 
 
 @app.command()
-def merge(who: str, into: str, gallery: options.GalleryFile) -> None:
+def merge(who: str, into: str, gallery: options.GalleryAddress) -> None:
     """Make two entries one. The second keeps its name and ID."""
     _open(gallery).merge(who, into)
 
 
 @app.command()
-def remove(who: str, gallery: options.GalleryFile) -> None:
+def remove(who: str, gallery: options.GalleryAddress) -> None:
     """Erase a person's name, crops and vectors from the file."""
     _open(gallery).remove(who)
 
 
 @app.command()
-def export(file: Path, gallery: options.GalleryFile) -> None:
+def export(file: Path, gallery: options.GalleryAddress) -> None:
     """Write a consistent copy, also while a run uses the gallery."""
     _open(gallery).export_to(file)
 
 
 @app.command("import")
-def import_people(file: Path, gallery: options.GalleryFile) -> None:
+def import_people(file: Path, gallery: options.GalleryAddress) -> None:
     """Add the people of another gallery, with their IDs."""
     other = _open(file)
     _open(gallery, create=True).import_from(other)
 
 
-def _open(path: Path, *, create: bool = False) -> "Store":
-    from edge_reid.runtime.store import Store
+def _open(address: str | Path, *, create: bool = False) -> "Store":
+    from edge_reid.runtime.store import open_store
 
-    return Store(path, create=create)
+    return open_store(address, create=create)

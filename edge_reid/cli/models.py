@@ -1,5 +1,6 @@
 """Commands that make models."""
 
+import logging
 import math
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,7 +14,7 @@ Out = Annotated[Path, Option(help="Bundles are written in this folder, each unde
 
 
 def train(
-    data: Annotated[Path, Argument(help="Crops of labelled people, or pictures with boxes.")],
+    data: Annotated[list[Path], Argument(help="Sets of labelled crops, or pictures with boxes.")],
     recipe: Annotated[str | None, Option(help="A shipped recipe or a TOML file.")] = None,
     start: Annotated[str | None, Option("--from", help="A model to fine-tune.")] = None,
     out: Annotated[Path | None, Option(help="The run's folder; by default under runs/.")] = None,
@@ -28,20 +29,23 @@ def train(
     from tqdm.contrib.logging import logging_redirect_tqdm
 
     from edge_reid.runtime.engines import limit_threads
-    from edge_reid.train import run
+    from edge_reid.train import ranks, run
 
+    if not ranks.is_first():
+        logging.disable(logging.INFO)
     if threads:
         limit_threads(threads)
         torch.set_num_threads(threads)
     budget = math.inf if minutes is None else minutes
     with logging_redirect_tqdm():
         path, progress = run.train(
-            data, recipe=recipe, start=start, out=out, steps=steps, minutes=budget, device=device
+            *data, recipe=recipe, start=start, out=out, steps=steps, minutes=budget, device=device
         )
     total = progress.recipe.schedule.steps
     done = progress.step >= total
     advice = f"next: edgereid export {path.parent} --int8" if done else "run this again to go on"
-    echo(f"{path}: step {progress.step} of {total}; {advice}")
+    if ranks.is_first():
+        echo(f"{path}: step {progress.step} of {total}; {advice}")
 
 
 def export(
@@ -50,18 +54,25 @@ def export(
         Argument(help="A run, checkpoint, bundle or shipped name; by default both shipped."),
     ] = None,
     int8: Annotated[bool, Option("--int8", help="Add a static INT8 graph.")] = False,
-    target: Annotated[str, Option(help="A table of calibration/targets.toml.")] = "cpu",
+    target: Annotated[
+        list[str] | None,
+        Option(help="INT8 for cpu (the default), x86-vnni, pi4, pi5 or jetson. May be repeated."),
+    ] = None,
     data: Annotated[Path | None, Option(help="Pictures or a video to calibrate on.")] = None,
+    judge_on: Annotated[Path | None, Option(help="Other data to measure INT8's loss on.")] = None,
+    max_drop: Annotated[float, Option(min=0, help="The most points that INT8 may lose.")] = 1,
     out: Out = Path("bundles"),
 ) -> None:
     """Write a verified bundle for ONNX Runtime and OpenVINO."""
     from edge_reid.export import run
 
+    targets = target or (["cpu"] if int8 else [])
     for name in [model] if model else [DEFAULT_EMBEDDER, DEFAULT_DETECTOR]:
-        bundle = run.export(name, out, int8=int8, target=target, data=data)
-        files = ", ".join(graph.file for graph in bundle.manifest.graphs)
+        bundle = run.export(
+            name, out, targets=targets, data=data, judge_on=judge_on, max_drop=max_drop
+        )
         agreement = ", ".join(f"{key} {value}" for key, value in bundle.manifest.agreement.items())
-        echo(f"{bundle.folder}: {files}; agreement with the source: {agreement}")
+        echo(f"{bundle.folder}: agreement with the source: {agreement}")
 
 
 def wrap(

@@ -14,13 +14,15 @@ _CAMERA_SECONDS = 5
 def enroll(
     name: str,
     inputs: Annotated[list[str], Argument(help="Pictures, folders of them, videos or a camera.")],
-    gallery: options.GalleryFile,
+    gallery: options.GalleryAddress,
     crops: options.Crops = False,
     box: Annotated[str | None, Option(help="x1,y1,x2,y2 of the person, if several show.")] = None,
     track: Annotated[int | None, Option(help="The person's track, in a video.")] = None,
     seconds: Annotated[float | None, Option(help="Use only the start of a video.")] = None,
+    topic: options.Topic = None,
     keep_crops: Annotated[bool, Option(help="Store crops, for a later model to embed.")] = True,
     model: options.Model = None,
+    modality: options.Modality = "colour",
     detector: options.DetectorModel = None,
     engine: options.Engine = None,
     threads: options.Threads = 1,
@@ -35,7 +37,7 @@ def enroll(
 
     limit_threads(threads)
     name, corners = clean_name(name), enrolment.parse_box(box) if box else None
-    embedder = Embedder(model, engine=engine, threads=threads)
+    embedder = Embedder(model, engine=engine, threads=threads, modality=modality)
     videos = (
         [] if crops else [t for t in inputs if enrolment.is_video(t, chosen=bool(box or track))]
     )
@@ -46,7 +48,7 @@ def enroll(
         finder = Detector(detector, engine=engine, threads=threads)
         found = [enrolment.crop_from_picture(path, finder, corners) for path in paths]
     for text in videos:
-        source = open_source(text, threads=threads)
+        source = open_source(text, topic=topic, threads=threads)
         frames = source.until(seconds or (_CAMERA_SECONDS if source.live else None))
         pipeline = Pipeline(embedder=embedder, detector=detector, engine=engine, threads=threads)
         found += enrolment.crops_from_video(source.name, frames, pipeline, corners, track)
@@ -56,11 +58,12 @@ def enroll(
 
 def identify(
     images: Annotated[list[Path], Argument(help="Pictures, or folders of them.")],
-    gallery: options.GalleryFile,
+    gallery: options.GalleryAddress,
     crops: options.Crops = False,
     json: options.Json = False,
     min_similarity: options.MinSimilarity = None,
     model: options.Model = None,
+    modality: options.Modality = "colour",
     detector: options.DetectorModel = None,
     engine: options.Engine = None,
     threads: options.Threads = 1,
@@ -72,7 +75,7 @@ def identify(
     from edge_reid.runtime.engines import limit_threads
 
     limit_threads(threads)
-    embedder = Embedder(model, engine=engine, threads=threads)
+    embedder = Embedder(model, engine=engine, threads=threads, modality=modality)
     known = Gallery(gallery, embedder, min_similarity=min_similarity, create=False)
     finder = None if crops else Detector(detector, engine=engine, threads=threads)
     answers = []

@@ -1,5 +1,6 @@
-"""The on-device loop."""
+"""Commands that watch a source: the on-device loop, and collecting training data."""
 
+import os
 import re
 import signal
 import threading
@@ -7,44 +8,52 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, echo
+from typer import Option, echo
 
 from edge_reid.cli import options
-from edge_reid.errors import EdgeReidError
+from edge_reid.errors import EdgeReidError, require
 
 if TYPE_CHECKING:
+    from edge_reid.media.outputs import Output
     from edge_reid.media.sources import Source
     from edge_reid.runtime.pipeline import Pipeline
 
 File = Path | None
+Size = Annotated[str | None, Option(help="WIDTHxHEIGHT of the frames.")]
+Fps = Annotated[float | None, Option(help="The frame rate of the camera or files.")]
+Rotate = Annotated[int, Option(help="Degrees clockwise.")]
 _STAGES = ("read", "detect", "embed", "track", "identify", "write")
 
 
 def run(
-    source: Annotated[
-        str,
-        Argument(
-            help="A video, a folder, 0, /dev/video0, rtsp://..., picamera, jetson or gst:PIPELINE."
-        ),
-    ],
+    source: options.Source,
     model: options.Model = None,
     detector: Annotated[
         str | None, Option(help="A shipped name, a bundle, a YOLO or SSD graph, or a MOT det.txt.")
     ] = None,
-    gallery: Annotated[File, Option(help="The SQLite file of the enrolled people.")] = None,
+    gallery: Annotated[str | None, Option(help="Its file, or a fleet's postgresql://...")] = None,
     engine: options.Engine = None,
     precision: options.Precision = None,
     threads: options.Threads = 1,
+    modality: options.Modality = "colour",
     follow: Annotated[str | None, Option(help="An enrolled name to report as the target.")] = None,
     follow_track: Annotated[int | None, Option(help="Or the person of this track.")] = None,
     fov: Annotated[float, Option(help="The horizontal field of view, in degrees.")] = 70,
     jsonl: Annotated[File, Option(help="One JSON line a frame; - is standard output.")] = None,
     mot: Annotated[File, Option(help="MOTChallenge text.")] = None,
     video: Annotated[File, Option(help="An annotated video.")] = None,
-    size: Annotated[str | None, Option(help="WIDTHxHEIGHT of the frames.")] = None,
-    fps: Annotated[float | None, Option(help="The frame rate of the camera or files.")] = None,
-    rotate: Annotated[int, Option(help="Degrees clockwise.")] = 0,
-    seconds: Annotated[float | None, Option(help="Stop after so much of the source.")] = None,
+    view: Annotated[bool, Option("--view", help="Serve the live page and its API.")] = False,
+    listen: Annotated[
+        str, Option(help="Its HOST:PORT. Off loopback, it needs a token.")
+    ] = "127.0.0.1:8750",
+    size: Size = None,
+    fps: Fps = None,
+    rotate: Rotate = 0,
+    topic: options.Topic = None,
+    seconds: options.Seconds = None,
+    real_time: Annotated[
+        bool, Option("--real-time", help="Play a file no faster than it was taken.")
+    ] = False,
     min_similarity: options.MinSimilarity = None,
     keep_visitors: Annotated[
         bool, Option("--keep-visitors", help="At the end, store unnamed people in the gallery.")
@@ -53,17 +62,21 @@ def run(
     """Detect, track and identify the people in a video or from a camera."""
     from edge_reid import Embedder, Gallery, Pipeline
     from edge_reid.data.mot import read_mot
-    from edge_reid.media import outputs
-    from edge_reid.media.sources import open_source
 
     _check_files([source, detector, gallery], [jsonl, mot, video])
     if keep_visitors and not gallery:
         raise EdgeReidError("--keep-visitors needs a --gallery")
-    frames = open_source(source, size=_size(size), fps=fps, rotate=rotate, threads=threads)
+    if view:
+        require("aiohttp", extra="view")
+    frames = _open(source, size, fps, rotate, topic, threads)
     given = read_mot(Path(detector)) if detector and detector.endswith(".txt") else None
-    embedder = Embedder(model, engine=engine, precision=precision, threads=threads)
+    embedder = Embedder(
+        model, engine=engine, precision=precision, threads=threads, modality=modality
+    )
     pipeline = Pipeline(
-        gallery=Gallery(gallery, embedder, min_similarity=min_similarity, create=keep_visitors),
+        gallery=Gallery(
+            gallery, embedder, min_similarity=min_similarity, create=keep_visitors or view
+        ),
         detector=detector if given is None else None,
         engine=engine,
         precision=precision,
@@ -72,26 +85,27 @@ def run(
     )
     pipeline.follow(follow)
 
-    stopping, count, stopwatch = _stop_on_signals(frames), 0, pipeline.stopwatch
-    with ExitStack() as stack, stopwatch.stage("read"):
-        writers: list[outputs.Output] = []
-        if video:
-            writers.append(outputs.Video(video, frames.fps, real_time=frames.live is not None))
-        if jsonl:
-            writers.append(outputs.JsonLines(jsonl))
-        if mot:
-            writers.append(outputs.MotText(mot))
-        writers = writers or [outputs.EventLog()]
-        for writer in writers:
-            stack.enter_context(closing(writer))
-        for frame in frames.until(seconds):
-            if stopping.is_set():
-                break
+    count, stopwatch, turn = 0, pipeline.stopwatch, threading.Lock()
+    with ExitStack() as stack:
+        writers: list[Output] = []
+        if view:
+            from edge_reid.view import View
+
+            page = View(pipeline, turn, listen, os.environ.get("EDGEREID_TOKEN"))
+            writers.append(stack.enter_context(closing(page)))
+            lasting = "" if gallery else " (with no --gallery, names given there end with this run)"
+            echo(f"live page: {page.url}{lasting}", err=True)
+        writers += _open_outputs(stack, frames, jsonl, mot, video)
+        for frame in stopwatch.each("read", frames.until(seconds, real_time=real_time)):
+            if not count:
+                echo(f"{embedder.choice}; {pipeline.detector.choice}", err=True)
             rows = None if given is None else given[frame.number]
             boxes, scores = (rows.boxes, rows.confidences) if rows else (None, None)
-            people = pipeline.process(frame.image, frame.time, boxes=boxes, scores=scores)
-            if follow_track and not people.target and follow_track in people.track_ids:
-                pipeline.follow(track_id=follow_track)
+            with turn:
+                people = pipeline.process(frame.image, frame.time, boxes=boxes, scores=scores)
+                if follow_track and follow_track in people.track_ids:
+                    pipeline.follow(track_id=follow_track)
+                    follow_track = None
             with stopwatch.stage("write"):
                 for writer in writers:
                     writer.write(frame, people)
@@ -99,6 +113,61 @@ def run(
     if keep_visitors:
         pipeline.keep_visitors()
     echo(_summary(pipeline, frames, count), err=True)
+
+
+def collect(
+    source: options.Source,
+    out: Annotated[Path, Option(help="The folder of tracks. Later recordings add to it.")],
+    model: options.Model = None,
+    detector: options.DetectorModel = None,
+    engine: options.Engine = None,
+    threads: options.Threads = 1,
+    size: Size = None,
+    fps: Fps = None,
+    rotate: Rotate = 0,
+    topic: options.Topic = None,
+    seconds: options.Seconds = None,
+) -> None:
+    """Turn the robot's own footage into training data, with tracks as identities."""
+    from edge_reid import Pipeline
+    from edge_reid.media import collection
+
+    frames = _open(source, size, fps, rotate, topic, threads)
+    pipeline = Pipeline(embedder=model, detector=detector, engine=engine, threads=threads)
+    added = collection.collect(frames.name, frames.until(seconds), pipeline, out)
+    echo(
+        f"added {added.crops} crops of {added.tracks} tracks, {added.pairs} pairs seen together; "
+        f"next: edgereid train {out} --from {model or pipeline.gallery.embedder.manifest.name}"
+    )
+
+
+def _open(
+    source: str, size: str | None, fps: float | None, rotate: int, topic: str | None, threads: int
+) -> "Source":
+    """Ctrl-C and SIGTERM end it between two frames, so that every file is whole."""
+    from edge_reid.media.sources import open_source
+
+    frames = open_source(
+        source, size=_size(size), fps=fps, rotate=rotate, topic=topic, threads=threads
+    )
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: frames.stop())
+    return frames
+
+
+def _open_outputs(
+    stack: ExitStack, frames: "Source", jsonl: File, mot: File, video: File
+) -> "list[Output]":
+    from edge_reid.media import outputs
+
+    writers: list[Output] = []
+    if video:
+        writers.append(outputs.Video(video, frames.fps, real_time=frames.live is not None))
+    if jsonl:
+        writers.append(outputs.JsonLines(jsonl))
+    if mot:
+        writers.append(outputs.MotText(mot))
+    return [stack.enter_context(closing(writer)) for writer in writers or [outputs.EventLog()]]
 
 
 def _size(text: str | None) -> tuple[int, int] | None:
@@ -109,7 +178,7 @@ def _size(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _check_files(inputs: list[str | File], outputs: list[File]) -> None:
+def _check_files(inputs: list[str | None], outputs: list[File]) -> None:
     taken = [Path(name).resolve() for name in inputs if name]
     for path in filter(None, outputs):
         if path.resolve() in taken:
@@ -117,31 +186,11 @@ def _check_files(inputs: list[str | File], outputs: list[File]) -> None:
         taken.append(path.resolve())
 
 
-def _stop_on_signals(frames: "Source") -> threading.Event:
-    """Ctrl-C and SIGTERM end the run between two frames, so that every file is whole."""
-    stopping = threading.Event()
-
-    def stop(*_: object) -> None:
-        stopping.set()
-        if frames.live:
-            frames.live.stop()
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
-    return stopping
-
-
 def _summary(pipeline: "Pipeline", frames: "Source", count: int) -> str:
-    embedder, seconds = pipeline.gallery.embedder, pipeline.stopwatch.seconds
-    stages = {name: 1000 * seconds[name] / max(count, 1) for name in _STAGES}
-    live = (
-        f", {frames.live.dropped} dropped, {frames.live.reconnects} reconnects"
-        if frames.live
-        else ""
-    )
+    stages = {name: 1000 * pipeline.stopwatch.seconds[name] / max(count, 1) for name in _STAGES}
+    live = frames.live and f", {frames.live.dropped} dropped, {frames.live.reconnects} reconnects"
     return (
-        f"{count} frames{live}, {pipeline.embedded_crops} crops embedded by "
-        f"{embedder.manifest.name} ({embedder.precision}, {embedder.engine.name})\n"
+        f"{count} frames{live or ''}, {pipeline.embedded_crops} crops embedded\n"
         f"ms a frame: {', '.join(f'{name} {ms:.2f}' for name, ms in stages.items())}; "
         f"{sum(stages.values()):.2f} in all"
     )

@@ -1,7 +1,8 @@
-"""Crops labelled with who they show: Market-1501's layout, WARD's, or a folder for each person."""
+"""Crops labelled with who, or what, they show."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,36 +16,91 @@ _NAME_PATTERNS = (re.compile(r"(-1|\d+)_c(\d+)"), re.compile(r"(\d{4})(\d{4})\d{
 _JUNK = "-1"
 _QUERY_EVERY = 5
 
+Row = tuple[Path, str, int, bool]
+
 
 @dataclass(frozen=True)
 class LabelledCrops:
-    """Row-aligned files, identities (as text) and cameras (0 where the layout has none)."""
+    """Row-aligned files, identities (as text), cameras (0 where unknown) and modalities."""
 
     paths: Array
     labels: Array
     cameras: Array
+    infrared: Array
+    # Of the labels that are only tracks: the others that were in view at the same time.
+    seen_with: Mapping[str, frozenset[str]] = field(default_factory=dict)
+
+    @classmethod
+    def from_rows(cls, rows: Iterable[Row], origin: object) -> "LabelledCrops":
+        if not (columns := [*zip(*rows, strict=True)]):
+            raise EdgeReidError(f"{origin}: no labelled images")
+        paths, labels, cameras, infrared = map(np.array, columns)
+        return cls(paths, labels, cameras, infrared)
+
+    @classmethod
+    def join(cls, parts: Sequence["LabelledCrops"]) -> "LabelledCrops":
+        paths, labels, cameras, infrared = (
+            np.concatenate([getattr(part, column) for part in parts])
+            for column in ("paths", "labels", "cameras", "infrared")
+        )
+        tracks = {label: others for part in parts for label, others in part.seen_with.items()}
+        return cls(paths, labels, cameras, infrared, tracks)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, rows: Array | slice) -> "LabelledCrops":
-        return LabelledCrops(self.paths[rows], self.labels[rows], self.cameras[rows])
+        columns = self.paths[rows], self.labels[rows], self.cameras[rows], self.infrared[rows]
+        return LabelledCrops(*columns, self.seen_with)
 
     def __str__(self) -> str:
         identities, cameras = len(set(self.labels)), len(set(self.cameras))
-        return f"{len(self)} images of {identities} identities from {cameras} camera(s)"
+        return (
+            f"{len(self)} images"
+            + (f" ({self.infrared.sum()} infrared)" if self.infrared.any() else "")
+            + f" of {identities} {'tracks' if self.seen_with else 'identities'}"
+            + (f" from {cameras} cameras" if cameras > 1 else " from one camera")
+        )
+
+    def prefixed(self, prefix: str) -> "LabelledCrops":
+        """With labels that cannot be taken for those of another data set."""
+        tracks = {
+            prefix + label: frozenset(prefix + other for other in others)
+            for label, others in self.seen_with.items()
+        }
+        return replace(self, labels=np.char.add(prefix, self.labels), seen_with=tracks)
+
+    def apart(self, first: Array, second: Array) -> Array:
+        """Which pairs of labels are surely different people. Two tracks may well be one person."""
+        different: Array = first[:, None] != second
+        if self.seen_with:
+            named = ~np.isin(second, list(self.seen_with))
+            for row, label in enumerate(first):
+                if label in self.seen_with:
+                    different[row] &= named | np.isin(second, list(self.seen_with[label]))
+        return different
+
+    def validation_order(self) -> list[str]:
+        """Identities with several images, shuffled by the labels alone. Tracks come in pairs."""
+        labels, counts = np.unique(self.labels, return_counts=True)
+        shuffled = np.random.default_rng(0).permutation(labels[counts > 1]).tolist()
+        eligible, order = set(shuffled), dict[str, None]()
+        for label in shuffled:
+            if partners := sorted(eligible & self.seen_with.get(label, {label})):
+                order |= {label: None, partners[0]: None}
+        return list(order)
 
     def hold_out(self, share: float) -> tuple["LabelledCrops", "LabelledCrops"]:
-        """Split by identity into (kept, held out). The split depends on the labels alone."""
-        labels, counts = np.unique(self.labels, return_counts=True)
-        eligible = np.random.default_rng(0).permutation(labels[counts > 1])
-        wanted = max(2, round(share * len(labels)))
-        if len(eligible) < 2 or len(labels) - wanted < 2:
+        """Split by identity into (kept, held out)."""
+        wanted, order = max(2, round(share * len(set(self.labels)))), self.validation_order()
+        held = np.isin(self.labels, order[:wanted])
+        kept = np.unique(self.labels[~held])
+        if len(order) < 2 or not any(self.apart(label, kept).any() for label in kept[:, None]):
+            two = "two tracks that were in view together" if self.seen_with else "two identities"
             raise EdgeReidError(
-                f"{self}: training needs two identities to learn from, "
+                f"{self}: training needs {two} to learn from, "
                 "and two more with at least two images each to validate on"
             )
-        held = np.isin(self.labels, eligible[:wanted])
         return self[~held], self[held]
 
     @property
@@ -53,25 +109,7 @@ class LabelledCrops:
         return np.arange(len(self)) % _QUERY_EVERY == 0
 
 
-def training_folder(root: Path) -> Path:
-    """The part of a data set that may be trained or calibrated on."""
-    market = root / "bounding_box_train"
-    return market if market.is_dir() else root
-
-
-def read_training_crops(root: Path) -> LabelledCrops:
-    return read_crops(training_folder(root))
-
-
-def read_test_crops(root: Path) -> tuple[LabelledCrops, LabelledCrops]:
-    """Queries and the gallery that they search: the data set's own, where it has them."""
-    if (root / "query").is_dir():
-        return read_crops(root / "query"), read_crops(root / "bounding_box_test")
-    crops = read_crops(root)
-    return crops[crops.is_query], crops[~crops.is_query]
-
-
-def read_crops(folder: Path) -> LabelledCrops:
+def read_crops(folder: Path, *, infrared: bool = False) -> LabelledCrops:
     """Take labels from the folders that the images are in or, with none, from their names."""
     paths = list_images(folder, recursive=True)
     nested = [path for path in paths if path.parent != folder]
@@ -84,7 +122,7 @@ def read_crops(folder: Path) -> LabelledCrops:
         raise EdgeReidError(
             f"{folder}: wanted a folder for each identity, or names like 0002_c1s1_000451_03.jpg"
         )
-    return LabelledCrops(*map(np.array, zip(*rows, strict=True)))
+    return LabelledCrops.from_rows(((*row, infrared) for row in rows), folder)
 
 
 def _parse_name(path: Path) -> re.Match[str] | None:

@@ -11,6 +11,7 @@ from edge_reid import boxes as geometry
 from edge_reid.arrays import Array, Boxes
 from edge_reid.data.scenes import Scene
 from edge_reid.errors import EdgeReidError, first_line
+from edge_reid.files import read_text
 from edge_reid.images import list_images
 
 _PEDESTRIAN = 1
@@ -57,11 +58,7 @@ class Rows:
 def read_mot(path: Path) -> dict[int, Rows]:
     """Rows by frame number, from 1. A frame with no lines has empty rows."""
     frames = defaultdict(list)
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except UnicodeError as error:
-        raise EdgeReidError(f"{path}: not UTF-8 text") from error
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if line.strip(",; \t"):
             row = _parse(line, f"{path}: line {number}")
             frames[int(row[0])].append(row)

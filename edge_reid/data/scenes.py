@@ -12,7 +12,7 @@ import yaml
 
 from edge_reid.arrays import Array, Boxes, Image
 from edge_reid.errors import EdgeReidError, first_line
-from edge_reid.images import list_images, walk
+from edge_reid.images import IMAGE_SUFFIXES, list_images, walk
 
 _PERSON = {"person", "people", "pedestrian", "human"}
 _Row = tuple[float, float, float, float, bool]
@@ -42,11 +42,7 @@ def read_scenes(root: Path, person_class: int | None = None) -> list[Scene]:
 
     `person_class` is for YOLO labels that come with no list of class names.
     """
-    images = list_images(root, recursive=True)
-    files: dict[str, list[Path]] = defaultdict(list)
-    for path in sorted(walk(root)):
-        if not path.name.startswith("."):
-            files[path.suffix.lower()].append(path)
+    images, files = list_images(root, recursive=True), _files_by_suffix(root)
     labels = _Labels(files[".txt"] + files[".xml"])
     coco = _read_coco(files[".json"])
     person_classes = _yolo_person_classes(root, files) if person_class is None else {person_class}
@@ -69,7 +65,12 @@ def read_scenes(root: Path, person_class: int | None = None) -> list[Scene]:
 
 def has_boxes(root: Path) -> bool:
     """Whether a folder is a detection data set, and not one of crops."""
-    return any(len(scene.boxes) for scene in read_scenes(root))
+    if not root.is_dir():
+        return False
+    files = _files_by_suffix(root)
+    labelled = {path.stem for path in files[".txt"] + files[".xml"]}
+    pictures = {path.stem for suffix in IMAGE_SUFFIXES for path in files[suffix]}
+    return bool(labelled & pictures or _read_coco(files[".json"]))
 
 
 def hold_out_scenes(scenes: list[Scene], share: float) -> tuple[list[Scene], list[Scene]]:
@@ -98,6 +99,14 @@ class _Labels:
     def nearest(self, image: Path) -> Path | None:
         candidates = self._by_stem.get(image.stem, [])
         return max(candidates, key=lambda path: len({*path.parts} & {*image.parts}), default=None)
+
+
+def _files_by_suffix(root: Path) -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = defaultdict(list)
+    for path in sorted(walk(root), key=str):
+        if not path.name.startswith("."):
+            files[path.suffix.lower()].append(path)
+    return files
 
 
 def _scene(path: Path, rows: Iterable[_Row], *, relative: bool = False) -> Scene:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edge_reid.arrays import Array, Vectors, unit
-from edge_reid.data.identities import LabelledCrops, read_crops
+from edge_reid.data.identities import LabelledCrops
+from edge_reid.data.layouts import open_layout
 from edge_reid.errors import EdgeReidError
 from edge_reid.evaluate.retrieval import Embed, embed_files
 from edge_reid.runtime.threshold import Strangers
@@ -25,16 +26,19 @@ class Trials:
     looks: Vectors  # one for each person, in the order of their labels
     tracks: Vectors
     owners: Array  # of the tracks, as rows of `looks`
+    apart: Array  # which looks are surely of different people
+    two_modalities: bool
 
     @classmethod
-    def read(cls, folder: Path, embed: Embed) -> "Trials":
-        crops = read_crops(folder / "query" if (folder / "query").is_dir() else folder)
+    def read(cls, data: Path, embed: Embed) -> "Trials":
+        crops = open_layout(data).testing()
         return cls.make(crops, embed_files(embed, crops))
 
     @classmethod
     def make(cls, crops: LabelledCrops, vectors: Vectors) -> "Trials":
         looks, tracks, owners = list[Array](), [], []
-        for label in np.unique(crops.labels)[:_MOST_PEOPLE]:
+        labels = np.unique(crops.labels)[:_MOST_PEOPLE]
+        for label in labels:
             rows = np.flatnonzero(crops.labels == label)
             views = [
                 rows[crops.cameras[rows] == camera] for camera in np.unique(crops.cameras[rows])
@@ -45,22 +49,35 @@ class Trials:
                     tracks.append(vectors[view[start : start + _TRACK_CROPS]].sum(0))
                     owners.append(len(looks))
             looks.append(vectors[enrolled].sum(0))
-        if len(looks) < 2 or not tracks:
+        if not (apart := crops.apart(labels, labels)).any() or not tracks:
             raise EdgeReidError(f"{crops}: wanted two people or more, with several images each")
-        return cls(unit(np.array(looks)), unit(np.array(tracks)), np.array(owners))
+        both = len(set(crops.infrared)) > 1
+        return cls(unit(np.array(looks)), unit(np.array(tracks)), np.array(owners), apart, both)
 
     def similarities(self) -> tuple[Array, Array]:
         """Those of the same person, and those of different people, within a camera too."""
         across = self.tracks @ self.looks.T
         same = self.owners[:, None] == np.arange(len(self.looks))
-        within = (self.looks @ self.looks.T)[np.triu_indices(len(self.looks), 1)]
-        return across[same], np.concatenate([across[~same], within])
+        within = (self.looks @ self.looks.T)[np.triu(self.apart)]
+        return across[same], np.concatenate([across[self.apart[self.owners]], within])
 
     def fit(self) -> Strangers:
-        return Strangers.fit(self.similarities()[1], people=len(self.looks))
+        strangers = Strangers.fit(self.similarities()[1], people=len(self.looks))
+        if not self.two_modalities:
+            return strangers
+        # People may look more alike in the dark, so the stricter of two fits holds.
+        rows = np.unique(self.owners, return_index=True)[1]
+        among = np.triu(self.apart[np.ix_(self.owners[rows], self.owners[rows])])
+        if not among.any():
+            return strangers
+        dark = Strangers.fit((self.tracks[rows] @ self.tracks[rows].T)[among], len(rows))
+        stricter = np.maximum(strangers.similarities, dark.similarities).tolist()
+        return Strangers(similarities=stricter, people=strangers.people)
 
     def score(self, strangers: Strangers) -> dict[str, float]:
         """Every second person is enrolled. Percentages of tracks, at the calibrated threshold."""
+        if not (self.apart | np.eye(len(self.apart), dtype=bool)).all():
+            raise EdgeReidError("an open set needs known identities, and these are only tracks")
         enrolled = np.arange(1, len(self.looks), 2)
         similarities = self.tracks @ self.looks[enrolled].T
         best, known = similarities.max(1), np.isin(self.owners, enrolled)

@@ -10,11 +10,18 @@ from edge_reid.runtime.engines import import_onnxruntime
 WEIGHTED = ("Conv", "Gemm", "MatMul")
 ACTIVATIONS = ("Relu", "Clip")
 QUANTISED = (*WEIGHTED, *ACTIVATIONS, "Add", "Resize", "MaxPool")
+_PER_CHANNEL_OPSET = 13
 
 
 def load_folded(graph: Path) -> onnx.ModelProto:
     """The graph with its batch norms folded. Without this, Q/DQ pairs would stay unfused."""
-    return load_optimised(graph, "ORT_ENABLE_BASIC")
+    model = load_optimised(graph, "ORT_ENABLE_BASIC")
+    opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    if opset < _PER_CHANNEL_OPSET:
+        model = onnx.version_converter.convert_version(model, _PER_CHANNEL_OPSET)
+    for number, node in enumerate(model.graph.node):
+        node.name = node.name or f"node {number}"
+    return model
 
 
 def load_optimised(graph: Path, level: str) -> onnx.ModelProto:

@@ -1,4 +1,4 @@
-"""The one quantiser: static Q/DQ ONNX, with per-channel weights and unsigned activations."""
+"""The one quantiser: static Q/DQ ONNX, with per-channel weights. Also FP16."""
 
 import logging
 from collections.abc import Iterator
@@ -11,7 +11,8 @@ import onnx
 
 from edge_reid.arrays import Array
 from edge_reid.export.graphs import ACTIVATIONS, QUANTISED, body, load_folded, tensors
-from edge_reid.export.targets import Ranges, Target
+from edge_reid.export.ranges import Ranges
+from edge_reid.runtime.targets import Target
 
 
 def quantise(graph: Path, ranges: Ranges, target: Target, example: Array, out: Path) -> None:
@@ -37,6 +38,7 @@ def quantise(graph: Path, ranges: Ranges, target: Target, example: Array, out: P
         def get_next(self) -> dict[str, Array] | None:
             return next(feeds, None)
 
+    kinds, symmetric = quantization.QuantType, target.activations == "symmetric"
     with _quiet():
         quantization.quantize_static(
             model,
@@ -45,12 +47,28 @@ def quantise(graph: Path, ranges: Ranges, target: Target, example: Array, out: P
             op_types_to_quantize=list(QUANTISED),
             nodes_to_quantize=[node.name for node in nodes],
             per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
+            activation_type=kinds.QUInt8 if target.activations == "unsigned" else kinds.QInt8,
             extra_options={
                 "OpTypesToExcludeOutputQuantization": ["Gemm", "MatMul"],
                 "TensorQuantOverrides": overrides,
+                "ActivationSymmetric": symmetric,
+                "QuantizeBias": not symmetric,
             },
         )
+
+
+def halve(graph: Path, out: Path) -> None:
+    """FP16 inside. A crop's variance would overflow it, so the normalisation stays in FP32."""
+    model = load_folded(graph)
+    from onnxruntime.transformers import float16, onnx_model
+
+    kept = [*float16.DEFAULT_OP_BLOCK_LIST, "InstanceNormalization", "ReduceL2"]
+    with _quiet():
+        halved = onnx_model.OnnxModel(
+            float16.convert_float_to_float16(model, keep_io_types=True, op_block_list=kept)
+        )
+    halved.topological_sort()
+    onnx.save(halved.model, out)
 
 
 def _can_saturate(node: onnx.NodeProto, ranges: Ranges) -> bool:

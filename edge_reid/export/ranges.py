@@ -5,26 +5,64 @@ from collections.abc import Callable, Sequence
 from copy import deepcopy
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from edge_reid.arrays import Array
+from edge_reid.errors import EdgeReidError
 from edge_reid.export.graphs import ACTIVATIONS, body, load_folded, tensors
-from edge_reid.export.targets import Ranges
+from edge_reid.images import Modality
 from edge_reid.runtime.engines import OnnxRuntime
+from edge_reid.shipped import CALIBRATION
 
+RANGES = "ranges.json"  # in a bundle
+
+Ranges = dict[str, tuple[float, float]]  # lowest and highest value, by tensor
 Agreement = Callable[[list[Array], list[Array]], float]
 
 _KEPT_VALUES = 400  # of each tensor, from each picture
 _SHRINKS = np.linspace(0.3, 1, 15)
 _TRIAL_PIXELS = 300_000  # of the pictures on which each tensor's rounding is tried
 _MOST_LOSS = 0.002  # of agreement, that rounding one tensor may cost
-_MOST_IN_FLOAT = 4  # tensors
+_MOST_IN_FLOAT = 4  # tensors, for that reason alone
 
 
-def record_ranges(graph: Path, batches: Sequence[Array], agreement: Agreement) -> Ranges:
-    """A tensor whose channels differ too much in scale gets no range, and so stays in float."""
+class Calibration(msgspec.Struct, frozen=True):
+    """Of one float graph. It serves every target."""
+
+    ranges: Ranges  # the tensor whose rounding costs most comes first
+    inner: Ranges  # of those that an activation overwrites, which are never rounded
+    fewest_in_float: int
+
+    def without(self, in_float: int) -> Ranges:
+        """The ranges, less those of the most sensitive tensors, which thereby stay in float."""
+        kept = list(self.ranges)[max(in_float, self.fewest_in_float) :]
+        return self.inner | {name: self.ranges[name] for name in kept}
+
+
+class Recorded(msgspec.Struct, frozen=True):
+    """All that is needed to quantise a model again with no pictures."""
+
+    model_id: str
+    streams: dict[Modality, Calibration]
+    in_float: dict[str, int]  # how many tensors each target needed there
+
+
+def recorded_ranges(model_id: str, bundle: Path) -> Recorded | None:
+    """From the model's bundle or, for a shipped one, from `calibration/`."""
+    for path in (*bundle.glob(RANGES), *CALIBRATION.glob("*.json")):
+        try:
+            recorded = msgspec.json.decode(path.read_bytes(), type=Recorded)
+        except msgspec.DecodeError as error:
+            raise EdgeReidError(f"{path}: {error}; give --data to calibrate again") from error
+        if recorded.model_id == model_id:
+            return recorded
+    return None
+
+
+def calibrate(graph: Path, batches: Sequence[Array], agreement: Agreement) -> Calibration:
     model = load_folded(graph)
     ranges = _measure(deepcopy(model), batches)
     trial = batches[: max(2, 3 * _TRIAL_PIXELS // batches[0].size)]
@@ -32,10 +70,12 @@ def record_ranges(graph: Path, batches: Sequence[Array], agreement: Agreement) -
     fused = {node.input[0] for node in model.graph.node if node.op_type in ACTIVATIONS}
     for name in sorted(ranges.keys() - fused):
         losses[name] = 1 - agreement(wanted, _outputs(_rounded(model, name, *ranges[name]), trial))
-    for name in sorted(losses, key=losses.__getitem__)[-_MOST_IN_FLOAT:]:
-        if losses[name] > _MOST_LOSS:
-            del ranges[name]
-    return ranges
+    order = sorted(losses, key=losses.__getitem__, reverse=True)
+    return Calibration(
+        {name: ranges[name] for name in order},
+        {name: ranges[name] for name in sorted(ranges.keys() & fused)},
+        sum(losses[name] > _MOST_LOSS for name in order[:_MOST_IN_FLOAT]),
+    )
 
 
 def _measure(model: onnx.ModelProto, batches: Sequence[Array]) -> Ranges:

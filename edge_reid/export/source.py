@@ -1,4 +1,4 @@
-"""The model that is exported: a float graph, its manifest, and the original to compare with."""
+"""The model that is exported: float graphs, a manifest, and the original to compare with."""
 
 import shutil
 from collections.abc import Callable
@@ -12,38 +12,40 @@ from msgspec.structs import replace
 
 from edge_reid.arrays import Array, Image
 from edge_reid.errors import EdgeReidError, require
-from edge_reid.images import resize_crop
+from edge_reid.images import Modality
 from edge_reid.runtime.bundle import Bundle, Manifest, folder_name, is_bundle
 from edge_reid.runtime.detector import detector_input
+from edge_reid.runtime.embedder import embedder_input
 from edge_reid.runtime.engines import load_engine
 from edge_reid.shipped import shipped_models
 
 
 @dataclass(frozen=True)
-class Source:
-    manifest: Manifest  # with no graphs yet
+class Stream:
     write_graph: Callable[[Path], object]
     reference: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Source:
+    manifest: Manifest  # with no graphs yet
+    streams: dict[Modality, Stream]
     data: Path | None = None  # what it was trained on, if that is known
 
-    def prepare(self, image: Image) -> Array:
-        """A picture as the batch that the graph takes."""
-        if self.manifest.task == "detector":
-            return detector_input(image, self.manifest.pixel_count)
-        return resize_crop(image, self.manifest.height, self.manifest.width)[None]
+
+def graph_input(manifest: Manifest, image: Image) -> Array:
+    """A picture as the batch that the graph takes."""
+    if manifest.task == "detector":
+        return detector_input(image, manifest.pixel_count)
+    return embedder_input([image], manifest)
 
 
 def open_model(model: str) -> Source:
     """A shipped name, a bundle, a checkpoint or a run's folder."""
     if is_bundle(model):
         bundle = Bundle.open(model)
-        if bundle.manifest.pixels != "uint8":
-            raise EdgeReidError(f"{model}: a wrapped model runs as it is, and cannot be exported")
-        graph = bundle.graph("fp32")
-        manifest = replace(bundle.manifest, graphs=[], sha256={}, agreement={})
-        return Source(
-            manifest, partial(shutil.copyfile, graph), load_engine(graph, "onnxruntime", 1)
-        )
+        streams = {kind: _from_graph(bundle.float_graph(kind)) for kind in bundle.modalities}
+        return Source(replace(bundle.manifest, graphs=[], sha256={}, agreement={}), streams)
     if not Path(model).exists():
         raise EdgeReidError(
             f"{model}: no such file, folder or shipped model ({', '.join(shipped_models())})"
@@ -52,11 +54,20 @@ def open_model(model: str) -> Source:
     return _from_checkpoint(Path(model))
 
 
+def _from_graph(graph: Path) -> Stream:
+    if graph.suffix != ".onnx":
+        raise EdgeReidError(f"{graph}: an IR runs as it is; only ONNX can be exported")
+    engine = load_engine(graph, "onnxruntime", 1)
+    if engine.input_shape[0] not in (None, 1):
+        raise EdgeReidError(f"{graph}: only a graph that takes a batch of one can be exported")
+    return Stream(partial(shutil.copyfile, graph), engine)
+
+
 def _from_checkpoint(path: Path) -> Source:
     from edge_reid.train.checkpoint import FILE_NAME, Checkpoint, checkpoint_path
     from edge_reid.train.recipe import EmbedderRecipe
     from edge_reid.train.task import infer
-    from edge_reid.train.trace import model_id, trace
+    from edge_reid.train.trace import trace
     from edge_reid.train.weights import Weights
 
     path = checkpoint_path(path)
@@ -66,7 +77,7 @@ def _from_checkpoint(path: Path) -> Source:
     manifest = Manifest(
         name=folder_name(path.resolve().parent.name if path.name == FILE_NAME else path.stem),
         task="embedder" if isinstance(recipe, EmbedderRecipe) else "detector",
-        model_id=model_id(weights),
+        model_id=weights.model_id,
         height=recipe.network.height,
         width=recipe.network.width,
         graphs=[],
@@ -77,7 +88,9 @@ def _from_checkpoint(path: Path) -> Source:
         data=recipe.data,
         licence=recipe.licence,
     )
-    data = Path(progress.data) if progress.data and Path(progress.data).is_dir() else None
-    return Source(
-        manifest, partial(onnx.save, trace(weights)), partial(infer, weights.network()), data
-    )
+    streams = {
+        modality: Stream(partial(onnx.save, trace(stream)), partial(infer, stream.network()))
+        for modality, stream in weights.streams().items()
+    }
+    known = progress.data and Path(progress.data).exists()
+    return Source(manifest, streams, Path(progress.data) if known else None)

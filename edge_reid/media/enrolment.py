@@ -11,6 +11,7 @@ from edge_reid.arrays import Array, Image
 from edge_reid.data.mot import is_sequence
 from edge_reid.errors import EdgeReidError
 from edge_reid.images import is_image, read_image, thumbnail
+from edge_reid.media.bags import is_bag
 from edge_reid.media.sources import Frame
 from edge_reid.runtime.detector import Detector
 from edge_reid.runtime.people import UNSETTLED
@@ -25,7 +26,7 @@ _LISTED = 12
 def is_video(name: str, *, chosen: bool) -> bool:
     """A folder holds photos, unless it is a MOT sequence or someone in it is chosen to follow."""
     path = Path(name)
-    return (chosen or is_sequence(path)) if path.is_dir() else not is_image(path)
+    return (chosen or is_sequence(path) or is_bag(path)) if path.is_dir() else not is_image(path)
 
 
 def crop_from_picture(path: Path, detector: Detector, box: Array | None) -> Image:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic, sleep
 
 import cv2
 
@@ -14,6 +15,7 @@ from edge_reid.data import mot
 from edge_reid.errors import EdgeReidError
 from edge_reid.images import is_image, read_image, resize
 from edge_reid.media import cameras
+from edge_reid.media.bags import is_bag, read_bag
 from edge_reid.media.live import Live
 
 log = logging.getLogger(__name__)
@@ -40,18 +42,33 @@ class Source:
     _frames: _Timed
     _adjust: Callable[[Image], Image]
     live: Live | None = None
+    _stopped: bool = False
+
+    def stop(self) -> None:
+        """End the frames, from a signal handler or another thread."""
+        self._stopped = True
+        if self.live:
+            self.live.stop()
 
     def __iter__(self) -> Iterator[Frame]:
         try:
             for number, (time, image) in enumerate(self._frames, 1):
+                if self._stopped:
+                    return
                 yield Frame(number, time, self._adjust(image))
         finally:
             self._frames.close()
 
-    def until(self, seconds: float | None) -> Iterator[Frame]:
+    def until(self, seconds: float | None, *, real_time: bool = False) -> Iterator[Frame]:
+        """With `real_time`, a file's frames come no sooner than they were taken."""
+        start = monotonic()
         for frame in self:
             if seconds is not None and frame.time >= seconds:
                 return
+            while (
+                real_time and not self._stopped and (early := start + frame.time - monotonic()) > 0
+            ):
+                sleep(min(early, 0.2))
             yield frame
 
 
@@ -61,14 +78,16 @@ def open_source(
     size: tuple[int, int] | None = None,
     fps: float | None = None,
     rotate: int = 0,
+    topic: str | None = None,
     threads: int = 1,
 ) -> Source:
-    """Open a video, a picture, a folder of pictures, or a camera (see `cameras.find`).
+    """Open a video, a picture, a folder of pictures, a ROS bag or a camera (`cameras.find`).
 
     Args:
         size: Width and height, before rotation. A camera is asked for it; all else is resized.
         fps: A camera is asked for it; for files it takes the place of their own timing.
         rotate: Degrees clockwise.
+        topic: Of a bag that has several with images.
         threads: With more than one, a file's next frame is decoded while this one is used.
     """
     if rotate not in (0, *_TURNS):
@@ -87,7 +106,11 @@ def open_source(
     path = Path(name).expanduser()
     if not path.exists():
         raise EdgeReidError(f"{name}: no such file, folder or camera")
-    if path.is_dir() or is_image(path):
+    if is_bag(path):
+        own_rate, recorded = read_bag(path, topic)
+        rate = fps or own_rate or _DEFAULT_FPS
+        frames = ((n / fps if fps else time, image) for n, (time, image) in enumerate(recorded))
+    elif path.is_dir() or is_image(path):
         paths = mot.frame_paths(path) if path.is_dir() else [path]
         rate = fps or mot.frame_rate(path) or _DEFAULT_FPS
         frames = ((index / rate, read_image(file)) for index, file in enumerate(paths))

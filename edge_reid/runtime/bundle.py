@@ -1,25 +1,26 @@
 """A bundle is one model in one folder: its graphs and a manifest that describes them."""
 
-import hashlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
 from edge_reid.errors import EdgeReidError
-from edge_reid.files import replacing
-from edge_reid.runtime.engines import Engine, installed_engines, load_engine
+from edge_reid.files import replacing, sha256
+from edge_reid.images import Modality
 from edge_reid.runtime.pixels import Pixels
 from edge_reid.runtime.threshold import Strangers
 from edge_reid.shipped import MODELS, shipped_models
 
 FORMAT = 1
 MANIFEST = "manifest.json"
+OUTPUTS = "outputs.npy"  # of the source model on drawn figures, to check a device against
 
 Task = Literal["embedder", "detector"]
-Precision = Literal["int8", "fp32"]
+Precision = Literal["int8", "fp16", "fp32"]
+PRECISIONS = get_args(Precision)  # the preferred one first
 FileName = Annotated[str, msgspec.Meta(pattern=r"^\w[\w.-]*$")]  # cannot leave the folder
 Side = Annotated[int, msgspec.Meta(ge=16, le=4096)]
 
@@ -28,7 +29,20 @@ class Graph(msgspec.Struct, frozen=True):
     file: FileName
     precision: Precision
     target: str = "cpu"
-    modality: str = "colour"
+    modality: Modality = "colour"
+
+    @property
+    def key(self) -> str:
+        """The same for the ONNX and IR files, and for both streams."""
+        return f"int8 {self.target}" if self.precision == "int8" else self.precision
+
+
+class Judged(msgspec.Struct, frozen=True):
+    """What export measured, to see what quantising costs."""
+
+    data: str
+    measure: str
+    scores: dict[str, float]  # by `Graph.key`
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,7 +57,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     sha256: dict[FileName, str]
     strangers: Strangers | None = None  # gives an embedder's match thresholds
     accuracy: dict[str, float] = {}  # of the float weights, on data held out of training
-    agreement: dict[str, float] = {}  # with the source model, by precision; 1 is perfect
+    agreement: dict[str, float] = {}  # with the source model, by `Graph.key`; 1 is perfect
+    judged: Judged | None = None
     recipe: dict[str, object] = {}
     data: str = ""
     licence: str = ""
@@ -78,6 +93,8 @@ class Bundle:
             bundle = cls(folder, msgspec.convert(fields, Manifest))
         except (msgspec.DecodeError, UnicodeError) as error:
             raise EdgeReidError(f"{folder}: damaged bundle: {MANIFEST}: {error}") from error
+        if not bundle.manifest.graphs:
+            raise EdgeReidError(f"{folder}: damaged bundle: it has no graphs")
         for name in {*bundle.manifest.sha256, *(graph.file for graph in bundle.manifest.graphs)}:
             if not (folder / name).is_file():
                 raise EdgeReidError(f"{folder}: damaged bundle: {name} is missing")
@@ -94,35 +111,21 @@ class Bundle:
             return []
 
     @property
-    def precisions(self) -> list[Precision]:
-        """Those that the bundle holds, the preferred one first."""
-        return sorted({graph.precision for graph in self.manifest.graphs}, reverse=True)
+    def modalities(self) -> list[Modality]:
+        return sorted({graph.modality for graph in self.manifest.graphs})
 
-    def graph(self, precision: str, engine: str = "onnxruntime") -> Path:
-        """The file that an engine should run: IR for OpenVINO where there is one, else ONNX."""
-        files = [graph.file for graph in self.manifest.graphs if graph.precision == precision]
+    def float_graph(self, modality: Modality = "colour") -> Path:
+        """The FP32 file: ONNX, unless the bundle wraps an IR."""
+        graphs = self.manifest.graphs
+        files = [g.file for g in graphs if (g.precision, g.modality) == ("fp32", modality)]
         if not files:
-            raise EdgeReidError(
-                f"{self.folder}: no {precision} graph in this bundle, "
-                f"only {' and '.join(self.precisions) or 'a manifest'}"
-            )
-        wants_ir = engine == "openvino"
-        return self.folder / max(files, key=lambda name: name.endswith(".xml") == wants_ir)
-
-    def load(self, engine: str | None, precision: str | None, threads: int) -> tuple[Engine, str]:
-        """Start an engine on the right graph; also gives the precision that was picked."""
-        precision = precision or next(iter(self.precisions), "int8")
-        graph = self.graph(precision, engine or installed_engines()[0])
-        return load_engine(graph, engine, threads), precision
+            raise EdgeReidError(f"{self.folder}: no FP32 graph in this bundle")
+        return self.folder / min(files, key=lambda name: name.endswith(".xml"))
 
     def write_manifest(self) -> None:
         text = msgspec.json.format(msgspec.json.encode(self.manifest))
         with replacing(self.folder / MANIFEST) as partial:
             partial.write_bytes(text + b"\n")
-
-
-def sha256(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def folder_name(name: str) -> str:

@@ -14,6 +14,7 @@ from edge_reid.errors import EdgeReidError
 from edge_reid.images import as_bgr, resize
 from edge_reid.runtime import grid
 from edge_reid.runtime.bundle import Bundle
+from edge_reid.runtime.choice import choose
 from edge_reid.runtime.foreign import GRAPH_SUFFIXES
 from edge_reid.runtime.foreign_detectors import find_with_foreign, wrap_detector
 from edge_reid.shipped import DEFAULT_DETECTOR
@@ -59,9 +60,10 @@ class Detector:
             raise EdgeReidError(f"min_score must be from 0 to 1, got {min_score}")
         if isinstance(model, str | Path) and Path(model).suffix in GRAPH_SUFFIXES:
             model = wrap_detector(Path(model))
-        self.manifest = (bundle := Bundle.open(model or DEFAULT_DETECTOR, "detector")).manifest
-        self.engine, self.precision = bundle.load(engine, precision, threads)
-        self.min_score = min_score
+        self.bundle = Bundle.open(model or DEFAULT_DETECTOR, "detector")
+        self.choice = choose(self.bundle, engine, precision, threads)
+        self.manifest, self.precision = self.bundle.manifest, self.choice.graph.precision
+        self.engine, self.min_score = self.choice.load(), min_score
 
     def min_height(self, frame: Image) -> float:
         """In frame pixels: below it, the network cannot tell a person from a post."""

@@ -8,8 +8,10 @@ import numpy as np
 
 from edge_reid.arrays import Array, Image, Vectors, unit
 from edge_reid.errors import EdgeReidError
-from edge_reid.images import as_bgr, resize_crop
-from edge_reid.runtime.bundle import Bundle
+from edge_reid.images import Modality, as_bgr, resize_crop
+from edge_reid.runtime.bundle import Bundle, Manifest
+from edge_reid.runtime.choice import choose
+from edge_reid.runtime.engines import Engine
 from edge_reid.runtime.pixels import prepare
 from edge_reid.runtime.threshold import Strangers
 from edge_reid.shipped import DEFAULT_EMBEDDER
@@ -22,9 +24,10 @@ class Embedder:
 
     Args:
         model: A shipped name or a bundle folder.
-        engine: "onnxruntime" or "openvino"; by default OpenVINO where it is installed.
-        precision: "int8" or "fp32"; by default INT8 where the bundle has it.
+        engine: "onnxruntime", "openvino", "openvino:GPU", "cuda" or "tensorrt".
+        precision: "int8", "fp16" or "fp32". `choice` says what was picked for these two.
         threads: The cores that the engine may use.
+        modality: What the camera sees: "colour" or, for a model with two streams, "infrared".
     """
 
     def __init__(
@@ -34,9 +37,12 @@ class Embedder:
         engine: str | None = None,
         precision: str | None = None,
         threads: int = 1,
+        modality: Modality = "colour",
     ) -> None:
-        self.manifest = (bundle := Bundle.open(model or DEFAULT_EMBEDDER, "embedder")).manifest
-        self.engine, self.precision = bundle.load(engine, precision, threads)
+        self.bundle, self.modality = Bundle.open(model or DEFAULT_EMBEDDER, "embedder"), modality
+        self.choice = choose(self.bundle, engine, precision, threads, modality)
+        self.manifest, self.precision = self.bundle.manifest, self.choice.graph.precision
+        self.engine = self.choice.load()
 
     @property
     def strangers(self) -> Strangers:
@@ -48,23 +54,35 @@ class Embedder:
     def dimensions(self) -> int:
         return len(self([np.zeros((1, 1, 3), np.uint8)])[0])
 
-    def __call__(self, crops: Sequence[Image]) -> Vectors:
+    def __call__(self, crops: Sequence[Image], modality: Modality | None = None) -> Vectors:
         """uint8 BGR (or grey) arrays of any size -> (N, D) float32 with unit rows."""
         if isinstance(crops, np.ndarray) and crops.ndim < 4 and crops.size:
             raise EdgeReidError(f"wanted a list of crops, got one array of shape {crops.shape}")
         if not len(crops):
             return np.zeros((0, self.dimensions), np.float32)
-        fixed, parts, start = self.engine.input_shape[0], [], 0
-        while start < len(crops):
-            # Only two sizes of batch, since OpenVINO compiles each one that it meets.
-            size = fixed or (_BULK if len(crops) - start >= _BULK else 1)
-            parts.append(self._run(crops[start : start + size], size))
-            start += size
-        vectors = np.concatenate(parts)
-        return vectors if self.manifest.pixels == "uint8" else unit(vectors.astype(np.float32))
+        engine = self.engine if modality in (None, self.modality) else self._other_stream
+        return embed(engine, self.manifest, crops)
 
-    def _run(self, crops: Sequence[Image], size: int) -> Array:
-        manifest = self.manifest
-        batch = [resize_crop(as_bgr(crop), manifest.height, manifest.width) for crop in crops]
-        padded = np.array(batch + batch[:1] * (size - len(batch)))
-        return self.engine(prepare(padded, manifest.pixels)).reshape(size, -1)[: len(batch)]
+    @cached_property
+    def _other_stream(self) -> Engine:
+        other: Modality = "infrared" if self.modality == "colour" else "colour"
+        own = self.choice
+        return choose(self.bundle, own.engine, self.precision, own.threads, other).load()
+
+
+def embed(engine: Engine, manifest: Manifest, crops: Sequence[Image]) -> Vectors:
+    parts, start = [], 0
+    while start < len(crops):
+        # Only two sizes of batch, since OpenVINO compiles each one that it meets.
+        size = engine.input_shape[0] or (_BULK if len(crops) - start >= _BULK else 1)
+        batch = crops[start : start + size]
+        parts.append(engine(embedder_input(batch, manifest, size)).reshape(size, -1)[: len(batch)])
+        start += size
+    vectors = np.concatenate(parts)
+    return vectors if manifest.pixels == "uint8" else unit(vectors.astype(np.float32))
+
+
+def embedder_input(crops: Sequence[Image], manifest: Manifest, size: int = 1) -> Array:
+    """The crops as the graph takes them, padded to a batch of `size`."""
+    batch = [resize_crop(as_bgr(crop), manifest.height, manifest.width) for crop in crops]
+    return prepare(np.array(batch + batch[:1] * (size - len(batch))), manifest.pixels)

@@ -2,19 +2,31 @@
 
 import os
 import sys
-from functools import lru_cache
+import warnings
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
 import cv2
+from platformdirs import user_cache_path
 from threadpoolctl import threadpool_limits
 
 from edge_reid.arrays import Array
 from edge_reid.errors import EdgeReidError, first_line, require
+from edge_reid.files import sha256
+from edge_reid.runtime.targets import cpu_traits, is_jetson
 
 Shape = tuple[int | None, ...]  # None: any size
+
+CPU_ENGINES = ("openvino", "onnxruntime")
+# ONNX Runtime's providers. Each takes the layers that those before it cannot.
+_PROVIDERS = {
+    "tensorrt": "TensorrtExecutionProvider",
+    "cuda": "CUDAExecutionProvider",
+    "onnxruntime": "CPUExecutionProvider",
+}
 
 
 class Engine(Protocol):
@@ -43,16 +55,49 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
-class OnnxRuntime:
-    name = "onnxruntime"
+@cache
+def openvino_core() -> Any:
+    return import_openvino().Core()
 
-    def __init__(self, graph: Path | bytes, threads: int) -> None:
-        onnxruntime = import_onnxruntime()
+
+class OnnxRuntime:
+    """With `exact`, integer sums cannot overflow, so any target's graph gives its true result."""
+
+    def __init__(
+        self,
+        graph: Path | bytes,
+        threads: int,
+        name: str = "onnxruntime",
+        precision: str = "fp32",
+        *,
+        exact: bool = False,
+    ) -> None:
+        onnxruntime, self.name = import_onnxruntime(), name
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4  # failures arrive as exceptions
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
+        providers = [*_PROVIDERS.values()][[*_PROVIDERS].index(name) :]
+        settings: list[dict[str, str]] = [{} for _ in providers]
+        if providers[0] not in onnxruntime.get_available_providers():
+            raise EdgeReidError(f"this build of ONNX Runtime has no {name}: run edgereid doctor")
+        if name == "tensorrt":
+            settings[0] = tensorrt_options(Path(os.fsdecode(graph)), precision)
+            if precision == "int8":  # TensorRT must find the Q/DQ pairs as they were placed
+                options.graph_optimization_level = (
+                    onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+                )
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            self.session = onnxruntime.InferenceSession(
+                graph, options, providers, settings, enable_fallback=0
+            )
+        self.session.disable_fallback()
+        if self.session.get_providers()[0] != providers[0]:
+            raise EdgeReidError(
+                f"{name} did not start: run edgereid doctor; --engine onnxruntime uses the CPU"
+            )
         first_input, first_output = self.session.get_inputs()[0], self.session.get_outputs()[0]
         self._input, self._output = first_input.name, first_output.name
         self.input_shape, self.output_shape = self._shape(first_input), self._shape(first_output)
@@ -65,21 +110,38 @@ class OnnxRuntime:
         return tuple(size if isinstance(size, int) else None for size in port.shape)
 
 
+def tensorrt_options(graph: Path, precision: str) -> dict[str, str]:
+    """Building an engine takes minutes, so it is cached, under the hash of its graph."""
+    folder = user_cache_path("edgereid") / "tensorrt" / sha256(graph)[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    return {
+        "trt_engine_cache_enable": "True",
+        "trt_engine_cache_path": str(folder),
+        "trt_fp16_enable": str(precision != "fp32"),
+        "trt_int8_enable": str(precision == "int8"),
+    }
+
+
 class OpenVino:
     """Compiles the graph for each input shape that it meets: fixed shapes run much faster."""
 
-    name = "openvino"
-
-    def __init__(self, graph: Path, threads: int, float_type: str = "f32") -> None:
-        self._openvino = import_openvino()
-        self._core = self._openvino.Core()
-        self._model = self._core.read_model(graph)
-        self._settings = {
-            "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": float_type,  # or it picks bf16 or f16 silently
-            "PERFORMANCE_HINT": "LATENCY",
-            "ENABLE_CPU_PINNING": False,
-        }
+    def __init__(
+        self, graph: Path, threads: int, name: str = "openvino", float_type: str = "f32"
+    ) -> None:
+        self.name, self._device = name, name.partition(":")[2] or "CPU"
+        self._settings: dict[str, object] = {"PERFORMANCE_HINT": "LATENCY"}
+        if self._device == "CPU":
+            self._settings |= {
+                "INFERENCE_NUM_THREADS": threads,
+                "INFERENCE_PRECISION_HINT": float_type,  # or it picks bf16 or f16 silently
+                "ENABLE_CPU_PINNING": False,
+            }
+        else:
+            present = openvino_core().available_devices  # no AUTO, which falls back to the CPU
+            if not {self._device, f"{self._device}.0"} & {*present}:
+                raise EdgeReidError(f"OpenVINO finds no {self._device}, only {', '.join(present)}")
+            self._settings["CACHE_DIR"] = str(user_cache_path("edgereid") / "openvino")
+        self._model = openvino_core().read_model(graph)
         self.input_shape = self._shape(self._model.input(0))
         self.output_shape = self._shape(self._model.output(0))
         self.request = lru_cache(maxsize=16)(self._compile)
@@ -94,22 +156,41 @@ class OpenVino:
         model = self._model.clone()
         if shape != self.input_shape:
             model.reshape(list(shape))
-        return self._core.compile_model(model, "CPU", self._settings).create_infer_request()
+        compiled = openvino_core().compile_model(model, self._device, self._settings)
+        return compiled.create_infer_request()
 
     @staticmethod
     def _shape(port: Any) -> Shape:
         return tuple(size.get_length() if size.is_static else None for size in port.partial_shape)
 
 
-ENGINES: dict[str, type[OnnxRuntime | OpenVino]] = {
-    "openvino": OpenVino,
-    "onnxruntime": OnnxRuntime,
-}
-
-
 def installed_engines() -> list[str]:
-    """The engines that can run here, the preferred one first."""
-    return [name for name in ENGINES if find_spec(name)]
+    """The engines for the CPU, the preferred one first. On Arm, OpenVINO runs INT8 in float."""
+    names = CPU_ENGINES[::-1] if "arm64" in cpu_traits() else CPU_ENGINES
+    return [name for name in names if find_spec(name)]
+
+
+def accelerated_engines() -> list[str]:
+    """Those that the libraries offer for other devices. Some may yet fail to start."""
+    offered = import_onnxruntime().get_available_providers() if find_spec("onnxruntime") else []
+    devices = openvino_core().available_devices if find_spec("openvino") else []
+    names = [name for name in ("tensorrt", "cuda") if _PROVIDERS[name] in offered]
+    return names + [f"openvino:{device}" for device in devices if device != "CPU"]
+
+
+def default_engine() -> str:
+    """A Jetson's GPU, where ONNX Runtime was built for it. Elsewhere a GPU must be asked for."""
+    return [*(accelerated_engines() if is_jetson() else []), *installed_engines()][0]
+
+
+def engine_name(text: str) -> str:
+    library, _, device = text.strip().lower().partition(":")
+    if library == "openvino":
+        return library if device in ("", "cpu") else f"{library}:{device.upper()}"
+    if library not in _PROVIDERS or device:
+        known = ", ".join(["openvino", *reversed(_PROVIDERS)])
+        raise EdgeReidError(f"unknown engine {text!r}: choose {known} or openvino:DEVICE")
+    return library
 
 
 def limit_threads(threads: int) -> None:
@@ -124,17 +205,17 @@ def _check_threads(threads: int) -> None:
         raise EdgeReidError(f"threads must be 1 or more, got {threads}")
 
 
-def load_engine(graph: Path, engine: str | None, threads: int) -> Engine:
+def load_engine(graph: Path, engine: str | None, threads: int, precision: str = "fp32") -> Engine:
     """Open an ONNX or IR file on the named engine, or on the preferred one that reads it."""
     is_ir = graph.suffix == ".xml"
     engine = engine or ("openvino" if is_ir else installed_engines()[0])
-    if engine not in ENGINES:
-        raise EdgeReidError(f"unknown engine {engine!r}: choose {' or '.join(ENGINES)}")
-    if is_ir and engine != "openvino":
+    if is_ir and not engine.startswith("openvino"):
         raise EdgeReidError(f"{graph}: only openvino runs an IR file")
     _check_threads(threads)
     try:
-        return ENGINES[engine](graph, threads)
+        if engine.startswith("openvino"):
+            return OpenVino(graph, threads, engine)
+        return OnnxRuntime(graph, threads, engine, precision)
     except EdgeReidError:
         raise
     except Exception as error:  # the engines' errors share no base class

@@ -13,7 +13,7 @@ class Follower:
     """Follows a person ID, or the person of a track, also after that track has ended."""
 
     def __init__(self, fov: float, who: int | Track) -> None:
-        self._fov, self._who = math.radians(fov), who
+        self.fov, self._who = fov, who
         self._bearing: float | None = None
         self._seen_at: float | None = None
 
@@ -28,12 +28,11 @@ class Follower:
             return Target(False, person, last_bearing=self._bearing, seconds_since_seen=since)
 
         x1, y1, x2, y2 = box = tuple(people.boxes[rows][0].tolist())
-        focal = frame_width / 2 / math.tan(self._fov / 2)
+        focal = frame_width / 2 / math.tan(math.radians(self.fov) / 2)
         bearing = math.atan((frame_width - x1 - x2) / 2 / focal)
         depth = focal * _HEIGHT / (y2 - y1)
-        if touching(people.boxes[rows], frame_height, frame_width)[
-            0, 1
-        ]:  # head or feet are cut off
+        _, head_or_feet_cut = touching(people.boxes[rows], frame_height, frame_width)[0]
+        if head_or_feet_cut:
             depth = min(depth, focal * _WIDTH / (x2 - x1))
         self._bearing, self._seen_at = bearing, people.time
         return Target(True, person, box, bearing, depth / math.cos(bearing), bearing, 0.0)

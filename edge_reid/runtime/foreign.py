@@ -4,7 +4,8 @@ import hashlib
 from pathlib import Path
 
 from edge_reid.errors import EdgeReidError
-from edge_reid.runtime.bundle import Bundle, Graph, Manifest, Task, sha256
+from edge_reid.files import sha256
+from edge_reid.runtime.bundle import Bundle, Graph, Manifest, Task
 from edge_reid.runtime.engines import load_engine
 from edge_reid.runtime.pixels import Pixels
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from edge_reid.arrays import Array, Image, Vectors, settle, unit
 from edge_reid.errors import EdgeReidError
-from edge_reid.images import as_bgr, decode_image, encode_jpeg, thumbnail
+from edge_reid.images import Modality, as_bgr, decode_image, encode_jpeg, thumbnail
 from edge_reid.runtime.embedder import Embedder
-from edge_reid.runtime.store import Entry, Store, clean_name
+from edge_reid.runtime.store import Entry, clean_name, open_store
 
 MAX_LOOKS = 16  # of one person; past it, the older of the two most alike goes
 KEPT_CROPS = 8  # of one look
@@ -30,7 +31,8 @@ class Gallery:
     """Enrolled people, each with one look for every time that they were enrolled.
 
     Args:
-        path: A SQLite file, made if missing unless `create` is false. None: in memory.
+        path: A SQLite file, made if missing unless `create` is false; or a fleet's
+            postgresql://... address. None: in memory.
         embedder: By default the shipped one. Looks that it has not seen are embedded from
             their crops, and the vectors of other models are kept but never used.
         min_similarity: A fixed match threshold, in place of the one that is calibrated for
@@ -50,7 +52,7 @@ class Gallery:
         self.embedder = embedder or Embedder()
         self.strangers, self._fixed = self.embedder.strangers, min_similarity
         self._model = self.embedder.manifest.model_id
-        self.store = Store(path, create=create)
+        self.store = open_store(path, create=create)
         self.names: dict[int, str | None] = {}  # by person ID, as of the last refresh
         self._vectors, self._owners = self.embedder([]), np.zeros(0, np.int64)
         self._looks, self._revision = 0, (-1, -1)
@@ -92,7 +94,8 @@ class Gallery:
         with self.store.transaction():
             self.refresh()
             person = self.store.add_person(name, person_id)
-            self.store.add_vector(self.store.add_look(person, jpegs), self._model, vector)
+            look = self.store.add_look(person, jpegs, self.embedder.modality)
+            self.store.add_vector(look, self._model, vector)
             pruned = self._prune(person)
             revision = self.store.revision
         if not pruned:  # or else the next refresh reads everything again
@@ -123,10 +126,11 @@ class Gallery:
         """Take in changes to the file, such as an enrolment by another process."""
         if self.store.revision == self._revision:
             return
-        if self.store.looks_to_embed(self._model):
+        missing = partial(self.store.looks_to_embed, self._model, self.embedder.bundle.modalities)
+        if missing():
             with self.store.transaction():
-                for look in self.store.looks_to_embed(self._model):
-                    self.store.add_vector(look, self._model, self._embed_again(look))
+                for look, modality in missing().items():
+                    self.store.add_vector(look, self._model, self._embed_again(look, modality))
         revision, self.names, self._looks = self.store.revision, {}, 0
         for _, person, name, vector in self.store.looks(self._model):
             self._append(person, name, vector)
@@ -168,11 +172,11 @@ class Gallery:
             raise EdgeReidError("wanted at least one crop, got none")
         return vectors
 
-    def _embed_again(self, look: int) -> Array:
+    def _embed_again(self, look: int, modality: Modality) -> Array:
         crops = [crop for crop in map(decode_image, self.store.crops(look)) if crop is not None]
         if not crops:
             raise EdgeReidError(f"gallery {self.store.path}: the crops of a look are damaged")
-        return unit(self.embedder(crops).sum(0))
+        return unit(self.embedder(crops, modality).sum(0))
 
 
 def _most_varied(vectors: Vectors, count: int) -> list[int]:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from edge_reid import boxes as geometry
 from edge_reid.arrays import Image, Vectors
 from edge_reid.errors import EdgeReidError
-from edge_reid.images import as_bgr
+from edge_reid.images import Modality, as_bgr
 from edge_reid.runtime.detector import Detections, Detector
 from edge_reid.runtime.embedder import Embedder
 from edge_reid.runtime.engines import limit_threads
@@ -35,7 +35,7 @@ class Pipeline:
         gallery: A `Gallery` or its file; by default an empty one in memory.
         embedder: An `Embedder`, a shipped name or a bundle. A `Gallery` brings its own.
         detector: A `Detector`, or any model that one takes.
-        engine, precision: For the models that are loaded here; see `Embedder`.
+        engine, precision, modality: For the models that are loaded here; see `Embedder`.
         threads: For those models, and for OpenCV and BLAS in the whole process.
         max_crops: The most embeddings a frame, which bounds a frame's time in a crowd.
         visitor_seconds: How long after they were last seen an unnamed person keeps their ID.
@@ -51,23 +51,28 @@ class Pipeline:
         detector: Detector | str | Path | None = None,
         engine: str | None = None,
         precision: str | None = None,
+        modality: Modality = "colour",
         threads: int = 1,
         max_crops: int = 8,
         visitor_seconds: float = 1800,
         leave_seconds: float = 5,
         fov: float = 70,
     ) -> None:
-        if not 0 < fov < 180:
-            raise EdgeReidError(f"fov is in degrees, between 0 and 180; got {fov}")
+        self._follower: Follower | None = None
+        self.fov = fov
         if not (max_crops >= 1 and visitor_seconds > 0 and leave_seconds > 0):
             raise EdgeReidError("max_crops, visitor_seconds and leave_seconds must be above zero")
         limit_threads(threads)
         if not isinstance(gallery, Gallery):
             if not isinstance(embedder, Embedder):
-                embedder = Embedder(embedder, engine=engine, precision=precision, threads=threads)
+                embedder = Embedder(
+                    embedder, engine=engine, precision=precision, threads=threads, modality=modality
+                )
             gallery = Gallery(gallery, embedder)
         elif embedder not in (None, gallery.embedder):
             raise EdgeReidError("the gallery has its own embedder: give this one to Gallery(...)")
+        if modality not in ("colour", gallery.embedder.modality):
+            raise EdgeReidError(f"give modality={modality!r} to the Embedder that was passed in")
         if not isinstance(detector, Detector):
             detector = Detector(
                 detector, min_score=MIN_SCORE, engine=engine, precision=precision, threads=threads
@@ -76,8 +81,19 @@ class Pipeline:
         self.embedded_crops = 0
         self._tracker = Tracker(self._embed, gallery.strangers, max_crops)
         self._identities = Identities(gallery, visitor_seconds)
-        self._visits, self._fov, self._time = Visits(leave_seconds), fov, -math.inf
-        self._follower: Follower | None = None
+        self._visits, self._time = Visits(leave_seconds), -math.inf
+
+    @property
+    def fov(self) -> float:
+        return self._fov
+
+    @fov.setter
+    def fov(self, degrees: float) -> None:
+        if not 0 < degrees < 180:
+            raise EdgeReidError(f"fov is in degrees, between 0 and 180; got {degrees}")
+        self._fov = degrees
+        if self._follower:
+            self._follower.fov = degrees
 
     def process(
         self,

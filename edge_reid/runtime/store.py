@@ -1,37 +1,43 @@
 """The gallery's SQLite file. A look is one enrolment: its crops, and a vector for each model."""
 
+import re
 import secrets
 import sqlite3
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edge_reid.arrays import Array
-from edge_reid.errors import EdgeReidError
+from edge_reid.errors import EdgeReidError, require
 from edge_reid.files import replacing
+from edge_reid.images import Modality
 
-FORMAT = 1
 MAX_NAME_LENGTH = 200
 
 _APPLICATION = int.from_bytes(b"ERID", "big")
-_SCHEMA = f"""
-CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
-CREATE TABLE looks (id INTEGER PRIMARY KEY, person INTEGER REFERENCES people ON DELETE CASCADE);
-CREATE TABLE crops (look INTEGER REFERENCES looks ON DELETE CASCADE, jpeg BLOB NOT NULL);
-CREATE TABLE vectors (
-    look INTEGER REFERENCES looks ON DELETE CASCADE, model TEXT NOT NULL, vector BLOB NOT NULL,
-    UNIQUE (look, model)
-);
-CREATE INDEX looks_by_person ON looks (person);
-CREATE INDEX crops_by_look ON crops (look);
-PRAGMA application_id = {_APPLICATION};
-PRAGMA user_version = {FORMAT}
-"""
+# Each step takes a file to the next format, so a new one runs them all.
+_STEPS = (
+    (
+        "CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT UNIQUE)",
+        """CREATE TABLE looks (
+               id INTEGER PRIMARY KEY, person INTEGER REFERENCES people ON DELETE CASCADE)""",
+        "CREATE TABLE crops (look INTEGER REFERENCES looks ON DELETE CASCADE, jpeg BLOB NOT NULL)",
+        """CREATE TABLE vectors (
+               look INTEGER REFERENCES looks ON DELETE CASCADE,
+               model TEXT NOT NULL, vector BLOB NOT NULL, UNIQUE (look, model))""",
+        "CREATE INDEX looks_by_person ON looks (person)",
+        "CREATE INDEX crops_by_look ON crops (look)",
+        f"PRAGMA application_id = {_APPLICATION}",
+    ),
+    ("ALTER TABLE looks ADD COLUMN modality TEXT NOT NULL DEFAULT 'colour'",),
+)
+FORMAT = len(_STEPS)
 
 
 @dataclass(frozen=True)
@@ -73,17 +79,12 @@ class Store:
                 self.path or ":memory:", timeout=60, isolation_level=None, check_same_thread=False
             )
         for setting in ("foreign_keys=1", "secure_delete=1", "synchronous=3", "trusted_schema=0"):
-            self._query(f"PRAGMA {setting}")
-        if self._is_blank():
+            self.query(f"PRAGMA {setting}")
+        if self._format() < FORMAT:
             with self.transaction():
-                for statement in _SCHEMA.split(";") if self._is_blank() else ():
-                    self._query(statement)
-        if self._value("PRAGMA application_id") != _APPLICATION:
-            raise EdgeReidError(f"{path}: not an edgereid gallery")
-        if (version := self._value("PRAGMA user_version")) != FORMAT:
-            raise EdgeReidError(
-                f"{path}: gallery format {version}, but this release reads {FORMAT}"
-            )
+                for statement in chain(*_STEPS[self._format() :]):
+                    self.query(statement)
+                self.query(f"PRAGMA user_version = {FORMAT}")
 
     def close(self) -> None:
         self._database.close()
@@ -91,19 +92,19 @@ class Store:
     @property
     def revision(self) -> tuple[int, int]:
         """Changes whenever the contents do, in this process or in another."""
-        return self._value("PRAGMA data_version"), self._database.total_changes
+        return self.value("PRAGMA data_version"), self._database.total_changes
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         if self._database.in_transaction:
             yield
             return
-        self._query("BEGIN IMMEDIATE")
+        self.query("BEGIN IMMEDIATE")
         with self._explained(), self._database:
             yield
 
     def people(self, model: str | None = None) -> list[Entry]:
-        rows = self._query(
+        rows = self.query(
             """SELECT people.id, name, count(DISTINCT looks.id), count(crops.look),
                       count(crops.look) + count(vectors.look) = 0
                FROM people LEFT JOIN looks ON person = people.id
@@ -116,10 +117,11 @@ class Store:
 
     def find(self, who: str | int) -> int:
         """The ID of someone given by name or by ID."""
-        name = clean_name(str(who))
-        found = self._value("SELECT id FROM people WHERE name = ?", name)
+        name, found = clean_name(str(who)), None
+        if isinstance(who, str):
+            found = self.value("SELECT id FROM people WHERE name = ?", name)
         if found is None and name.isdecimal():
-            found = self._value("SELECT id FROM people WHERE id = ?", name)
+            found = self.value("SELECT id FROM people WHERE id = ?", name)
         if found is None:
             raise EdgeReidError(f"nobody in the gallery is called {name}")
         return int(found)
@@ -127,11 +129,11 @@ class Store:
     def rename(self, who: str | int, name: str) -> None:
         with self.transaction():
             person, name = self.find(who), clean_name(name)
-            if self._value("SELECT id FROM people WHERE name = ? AND id != ?", name, person):
+            if self.value("SELECT id FROM people WHERE name = ? AND id != ?", name, person):
                 raise EdgeReidError(
                     f"{name} is already in the gallery: merge them, if they are one"
                 )
-            self._query("UPDATE people SET name = ? WHERE id = ?", name, person)
+            self.query("UPDATE people SET name = ? WHERE id = ?", name, person)
 
     def merge(self, who: str | int, into: str | int) -> None:
         """Give one person's looks to another, who keeps their name and ID."""
@@ -139,13 +141,13 @@ class Store:
             source, target = self.find(who), self.find(into)
             if source == target:
                 raise EdgeReidError(f"{who} and {into} are the same entry")
-            self._query("UPDATE looks SET person = ? WHERE person = ?", target, source)
-            self._query("DELETE FROM people WHERE id = ?", source)
+            self.query("UPDATE looks SET person = ? WHERE person = ?", target, source)
+            self.query("DELETE FROM people WHERE id = ?", source)
 
     def remove(self, who: str | int) -> None:
         """Erase a person: their name, crops and vectors are overwritten in the file."""
         with self.transaction():
-            self._query("DELETE FROM people WHERE id = ?", self.find(who))
+            self.query("DELETE FROM people WHERE id = ?", self.find(who))
 
     def export_to(self, path: Path) -> None:
         """Write a consistent copy, also while a run uses this one."""
@@ -159,64 +161,79 @@ class Store:
     def import_from(self, other: "Store") -> None:
         """Add another gallery's people, with their IDs. Doing so twice adds nothing."""
         with self.transaction():
-            for person, name in other._query("SELECT id, name FROM people"):
+            for person, name in other.query("SELECT id, name FROM people"):
                 name = name and clean_name(name)
-                if self._value("SELECT 1 FROM people WHERE name = ? AND id != ?", name, person):
+                if self.value("SELECT 1 FROM people WHERE name = ? AND id != ?", name, person):
                     raise EdgeReidError(
                         f"both galleries have a {name}, under different IDs: rename one, "
                         "import, and merge them if they are the same person"
                     )
-                self._query("INSERT OR IGNORE INTO people VALUES (?, ?)", person, name)
-            for look, person in other._query("SELECT id, person FROM looks"):
-                if not self._value("SELECT 1 FROM looks WHERE id = ?", look):
-                    self.add_look(person, other.crops(look), look)
-            for row in other._query("SELECT look, model, vector FROM vectors"):
-                self._query("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", *row)
+                self.query("INSERT OR IGNORE INTO people VALUES (?, ?)", person, name)
+            for look, person, modality in other.query("SELECT id, person, modality FROM looks"):
+                if not self.value("SELECT 1 FROM looks WHERE id = ?", look):
+                    self.add_look(person, other.crops(look), modality, look)
+            for row in other.query("SELECT look, model, vector FROM vectors"):
+                self.query("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", *row)
 
     def add_person(self, name: str | None, wanted_id: int | None = None) -> int:
         """The ID of the person of that name, who is added if new."""
-        if known := self._value("SELECT id FROM people WHERE name = ?", name):
+        if known := self.value("SELECT id FROM people WHERE name = ?", name):
             return int(known)
-        taken = self._value("SELECT 1 FROM people WHERE id = ? AND name IS NOT NULL", wanted_id)
+        taken = self.value("SELECT 1 FROM people WHERE id = ? AND name IS NOT NULL", wanted_id)
         person = new_id() if taken or not wanted_id else wanted_id
-        self._query(
+        self.query(
             "INSERT INTO people VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET name = excluded.name",
             person,
             name,
         )
         return person
 
-    def add_look(self, person: int, jpegs: Sequence[bytes], look: int | None = None) -> int:
+    def add_look(
+        self,
+        person: int,
+        jpegs: Sequence[bytes],
+        modality: Modality = "colour",
+        look: int | None = None,
+    ) -> int:
         look = look or new_id()
-        self._query("INSERT INTO looks VALUES (?, ?)", look, person)
+        self.query("INSERT INTO looks VALUES (?, ?, ?)", look, person, modality)
         for jpeg in jpegs:
-            self._query("INSERT INTO crops VALUES (?, ?)", look, jpeg)
+            self.query("INSERT INTO crops VALUES (?, ?)", look, jpeg)
         return look
 
     def remove_look(self, look: int) -> None:
-        self._query("DELETE FROM looks WHERE id = ?", look)
+        self.query("DELETE FROM looks WHERE id = ?", look)
 
     def add_vector(self, look: int, model: str, vector: Array) -> None:
-        self._query(
+        self.query(
             "INSERT INTO vectors VALUES (?, ?, ?)", look, model, vector.astype("<f4").tobytes()
         )
 
     def crops(self, look: int) -> list[bytes]:
-        return [jpeg for (jpeg,) in self._query("SELECT jpeg FROM crops WHERE look = ?", look)]
+        return [jpeg for (jpeg,) in self.query("SELECT jpeg FROM crops WHERE look = ?", look)]
 
-    def looks_to_embed(self, model: str) -> list[int]:
-        rows = self._query(
-            """SELECT id FROM looks WHERE EXISTS (SELECT 1 FROM crops WHERE look = id)
-               AND NOT EXISTS (SELECT 1 FROM vectors WHERE look = id AND model = ?)""",
+    def picture(self, person: int) -> bytes | None:
+        """A JPEG of someone, from the look that was stored last."""
+        return self.value(
+            """SELECT jpeg FROM crops JOIN looks ON look = id WHERE person = ?
+               ORDER BY crops.rowid DESC LIMIT 1""",
+            person,
+        )
+
+    def looks_to_embed(self, model: str, modalities: Sequence[Modality]) -> dict[int, Modality]:
+        rows = self.query(
+            """SELECT id, modality FROM looks
+               WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE look = id AND model = ?)
+               AND EXISTS (SELECT 1 FROM crops WHERE look = id)""",
             model,
         )
-        return [look for (look,) in rows]
+        return {look: modality for look, modality in rows if modality in modalities}
 
     def looks(
         self, model: str, person: int | None = None
     ) -> list[tuple[int, int, str | None, Array]]:
         """(look, person, name, vector) of everyone or of one person, oldest first."""
-        rows = self._query(
+        rows = self.query(
             f"""SELECT look, person, name, vector FROM looks JOIN people ON people.id = person
                 JOIN vectors ON look = looks.id
                 WHERE model = ? AND {"person = ?" if person else "? IS NULL"}
@@ -226,13 +243,22 @@ class Store:
         )
         return [(look, owner, name, np.frombuffer(blob, "<f4")) for look, owner, name, blob in rows]
 
-    def _is_blank(self) -> bool:
-        return not self._value("SELECT count(*) FROM sqlite_master")
+    def _format(self) -> int:
+        """0 for an empty file."""
+        if not self.value("SELECT count(*) FROM sqlite_master"):
+            return 0
+        if self.value("PRAGMA application_id") != _APPLICATION:
+            raise EdgeReidError(f"{self.path}: not an edgereid gallery")
+        if (version := self.value("PRAGMA user_version")) > FORMAT:
+            raise EdgeReidError(
+                f"{self.path}: gallery format {version}, but this release reads up to {FORMAT}"
+            )
+        return int(version)
 
-    def _value(self, statement: str, *values: object) -> Any:
-        return next((row[0] for row in self._query(statement, *values)), None)
+    def value(self, statement: str, *values: object) -> Any:
+        return next((row[0] for row in self.query(statement, *values)), None)
 
-    def _query(self, statement: str, *values: object) -> list[Any]:
+    def query(self, statement: str, *values: object) -> list[Any]:
         with self._explained():
             return self._database.execute(statement, values).fetchall()
 
@@ -242,3 +268,13 @@ class Store:
             yield
         except sqlite3.Error as error:
             raise EdgeReidError(f"gallery {self.path or 'in memory'}: {error}") from error
+
+
+def open_store(address: str | Path | None, *, create: bool = True) -> Store:
+    """A file, or the local copy of a fleet's gallery at postgresql://..."""
+    if not re.match(r"postgres(ql)?:/", str(address)):
+        return Store(address, create=create)
+    require("psycopg", extra="fleet")
+    from edge_reid.runtime.fleet import FleetStore
+
+    return FleetStore(str(address))

@@ -15,6 +15,7 @@ from edge_reid.evaluate.detection import MIN_SCORE, evaluate_detection
 from edge_reid.images import read_image
 from edge_reid.runtime import grid
 from edge_reid.runtime.detector import detect
+from edge_reid.train import ranks
 from edge_reid.train.detection_loss import detection_losses
 from edge_reid.train.mosaic import Labelled, compose
 from edge_reid.train.networks import DetectorNet
@@ -73,7 +74,7 @@ class DetectorTask(Task):
         return {"frames": np.stack([frame for frame, _ in pictures]), "people": people}
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        output = self.network(batch["frames"])
+        output = ranks.spread(self.network, batch["frames"])
         cells = torch.tensor(
             grid.cells(self.recipe.canvas, self.recipe.canvas), device=output.device
         )

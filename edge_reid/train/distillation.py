@@ -1,7 +1,8 @@
 """A teacher's vectors for the labelled crops, and for unlabelled and invented ones."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +11,19 @@ from torch import Tensor
 from tqdm import tqdm
 
 from edge_reid import boxes as geometry
-from edge_reid.arrays import Array, Image
+from edge_reid.arrays import Array, Image, Vectors
 from edge_reid.data.scenes import Scene
 from edge_reid.errors import EdgeReidError
 from edge_reid.images import read_image, resize_crop
+from edge_reid.runtime.bundle import Bundle, is_bundle
 from edge_reid.runtime.embedder import Embedder
 from edge_reid.runtime.foreign import wrap
 from edge_reid.train.augment import invent_outfit
 from edge_reid.train.cache import cached
 from edge_reid.train.recipe import EmbedderRecipe, Teacher
 from edge_reid.train.sources import read_source, select_scenes
+from edge_reid.train.task import embed
+from edge_reid.train.weights import read_weights
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +39,9 @@ class Distillation:
         self, recipe: EmbedderRecipe, settings: Teacher, root: Path, labelled: Array, cache: Path
     ) -> None:
         self.settings = settings
-        teacher = _load_teacher(settings, root)
-        if teacher.dimensions != recipe.network.dimensions:
-            raise EdgeReidError(f"set network.dimensions to the teacher's {teacher.dimensions}")
+        teacher, model_id = _load_teacher(settings, root)
+        if (dimensions := len(teacher([labelled[0]])[0])) != recipe.network.dimensions:
+            raise EdgeReidError(f"set network.dimensions to the teacher's {dimensions}")
         files = [scene.path for source in settings.crops for scene in select_scenes(root, source)]
         scenes = [
             scene
@@ -53,13 +57,9 @@ class Distillation:
         def targets(crops: Array, name: str) -> Array:
             starts = tqdm(range(0, len(crops), _CHUNK), f"teacher on {name} crops", mininterval=1)
             chunks = [teacher(list(crops[start : start + _CHUNK])) for start in starts]
-            return np.concatenate([teacher([]), *chunks])
+            return np.concatenate([np.zeros((0, dimensions), np.float32), *chunks])
 
-        key: list[object] = [
-            teacher.manifest.model_id,
-            labelled.shape,
-            labelled[:, ::16, ::16].tobytes(),
-        ]
+        key: list[object] = [model_id, labelled.shape, labelled[:, ::16, ::16].tobytes()]
         self.labelled_targets = cached(cache, "targets", key, lambda: targets(labelled, "labelled"))
         key += [settings.synthetic, *files, *((s.path, s.boxes.tobytes()) for s in scenes)]
         self.crops = cached(cache, "unlabelled", key, gather)
@@ -82,11 +82,18 @@ class Distillation:
         }
 
 
-def _load_teacher(settings: Teacher, root: Path) -> Embedder:
-    path, threads = root / settings.model, torch.get_num_threads()
-    if settings.pixels:
-        return Embedder(wrap(path, "embedder", settings.pixels), threads=threads)
-    return Embedder(path if path.exists() else settings.model, threads=threads)
+def _load_teacher(settings: Teacher, root: Path) -> tuple[Callable[[list[Image]], Vectors], str]:
+    """The teacher, and the ID of its weights."""
+    if settings.model is None:
+        raise EdgeReidError("the recipe's teacher has no model: name one there, or give --from")
+    path = root / settings.model
+    model = str(path) if path.exists() else settings.model
+    if not settings.pixels and not is_bundle(model):
+        weights = read_weights(model)
+        return partial(embed, weights.network()), weights.model_id
+    bundle = wrap(path, "embedder", settings.pixels) if settings.pixels else Bundle.open(model)
+    teacher = Embedder(bundle, precision="fp32", threads=torch.get_num_threads())
+    return teacher, bundle.manifest.model_id
 
 
 def _unlabelled(files: list[Path], scenes: list[Scene]) -> Iterator[Image]:

@@ -1,5 +1,6 @@
 """The two networks. Both take (N, H, W, 3) uint8 BGR, so preprocessing is defined only here."""
 
+from copy import deepcopy
 from typing import Any
 
 import timm
@@ -14,28 +15,57 @@ from edge_reid.train.recipe import DetectorNetwork, EmbedderNetwork, Network
 
 
 class EmbedderNet(nn.Module):
-    """Per-crop normalisation, a backbone at stride 16, pooled stripes and one projection."""
+    """Per-crop normalisation, a backbone at stride 16 for each modality, stripes and one head."""
 
     def __init__(self, settings: EmbedderNetwork) -> None:
         super().__init__()
+        self.size = settings.height, settings.width
         self.backbone = _backbone(settings, out_indices=(-1,))
         _drop_last_stride(self.backbone)
+        self.infrared = deepcopy(self.backbone) if settings.two_streams else None
         channels, rows, columns = _feature_shapes(self.backbone, settings)[0]
         if rows % settings.stripes:
             raise EdgeReidError(f"network.stripes must divide the feature map's {rows} rows")
         self.pool = nn.AvgPool2d((rows // settings.stripes, columns))
-        self.project = nn.Linear(channels * settings.stripes, settings.dimensions, bias=False)
-        self.neck = nn.BatchNorm1d(settings.dimensions)
+        inputs, outputs = channels * settings.stripes, settings.dimensions
+        self.parts = 1 if settings.head == "joined" else settings.stripes
+        self.project: nn.Module = nn.Linear(inputs, outputs, bias=False)
+        self.neck: nn.Module = nn.BatchNorm1d(outputs)
+        if settings.head != "joined":
+            self.project = _EachStripe(inputs, outputs, 1, groups=settings.stripes, bias=False)
+            pcb, tslfn = (self.neck, nn.ReLU()), (nn.LeakyReLU(0.1), self.neck)
+            self.neck = nn.Sequential(*(pcb if settings.head == "pcb" else tslfn))
 
-    def features(self, crops: Tensor) -> Tensor:
-        """The vectors before they are scaled to unit length."""
+    def features(self, crops: Tensor, infrared: Tensor | None = None) -> Tensor:
+        """(N, parts, width), before they are scaled. `infrared` marks that stream's crops."""
         # A crop's own mean and spread carry the camera's exposure and white balance.
         planes = functional.instance_norm(crops.permute(0, 3, 1, 2).float(), eps=1.0)
-        maps = self.backbone(_channels_last(planes))[0]
-        return self.neck(self.project(self.pool(maps).flatten(1)).float())
+        if self.infrared is None or infrared is None:
+            stripes = self._stripes(self.backbone, planes)
+        else:
+            day = self._stripes(self.backbone, planes[~infrared])
+            night = self._stripes(self.infrared, planes[infrared])
+            stripes = torch.cat([day, night])[infrared.argsort(stable=True).argsort()]
+        inputs = stripes if isinstance(self.project, _EachStripe) else stripes.flatten(1)
+        return self.neck(self.project(inputs).float()).unflatten(1, (self.parts, -1))
 
-    def forward(self, crops: Tensor) -> Tensor:
-        return functional.normalize(self.features(crops))
+    def join(self, features: Tensor) -> Tensor:
+        """Unit vectors, in which each part counts alike."""
+        parts = functional.normalize(features, dim=2) if self.parts > 1 else features
+        return functional.normalize(parts.flatten(1))
+
+    def forward(self, crops: Tensor, infrared: Tensor | None = None) -> Tensor:
+        return self.join(self.features(crops, infrared))
+
+    def _stripes(self, backbone: nn.Module, planes: Tensor) -> Tensor:
+        return self.pool(backbone(_channels_last(planes))[0])
+
+
+class _EachStripe(nn.Conv2d):
+    """A linear layer of its own for each stripe, as the groups of one convolution."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.transpose(1, 2).flatten(1, 2)[..., None]).flatten(1)
 
 
 class DetectorNet(nn.Module):

@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import field
+from msgspec.structs import astuple
 
 from edge_reid.errors import EdgeReidError
+from edge_reid.files import read_text
 from edge_reid.runtime.bundle import Side
 from edge_reid.runtime.pixels import Pixels
 from edge_reid.shipped import RECIPES
@@ -15,6 +17,7 @@ Count = Annotated[int, msgspec.Meta(ge=1)]
 Several = Annotated[int, msgspec.Meta(ge=2)]
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 Weight = Annotated[float, msgspec.Meta(ge=0)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
@@ -24,13 +27,15 @@ class Section(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 class Schedule(Section):
     steps: Count = 2000
-    optimiser: Literal["adamw", "muon"] = "muon"
+    optimiser: Literal["adamw", "muon", "sgd"] = "muon"
     learning_rate: Weight = 1.5e-3
+    backbone_rate: Weight = 1  # the share of the learning rate that the backbone gets
     weight_decay: Weight = 0.05
     warmup_steps: Count = 100
     cooldown: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.7  # the last share of the steps
     averaging: Share = 0.998  # the decay of the moving average of weights that is kept
     validate_every: Count = 500
+    mixed_precision: bool = True  # bf16, where the device has it
     seed: Natural = 0
 
 
@@ -46,7 +51,14 @@ class EmbedderNetwork(Network, kw_only=True):
     height: Side = 128
     width: Side = 64
     stripes: Count = 2
-    dimensions: Count = 256
+    dimensions: Count = 256  # of the whole vector
+    # "joined" projects all stripes at once; the others give each a layer and a classifier.
+    head: Literal["joined", "pcb", "tslfn"] = "joined"
+    two_streams: bool = False  # a second backbone, for infrared
+
+    def __post_init__(self) -> None:
+        if self.head != "joined" and self.dimensions % self.stripes:
+            raise ValueError("with this head, stripes must divide dimensions")
 
 
 class DetectorNetwork(Network, kw_only=True):
@@ -86,22 +98,70 @@ class Framing(Section):
     half_body: Share = 0.05
 
 
-class RelationAware(Section):
+class PairLoss(Section):
+    """Its other keys are the arguments of its class in `edge_reid.train.losses`."""
+
     weight: Weight = 1
+
+
+class RelationAware(PairLoss):
     alpha: Weight = 0.5
     beta: Weight = 1
     micro_weight: Weight = 1
+    macro_weight: Weight = 1
     spread: Literal["deviation", "variance"] = "deviation"
 
 
+class SoftMining(PairLoss):
+    alpha: Weight = 1.2
+    sigma: Positive = 0.8
+    balance: Share = 0.5
+    pairs: Literal["mined", "all", "fixed"] = "mined"
+
+
+class Attention(Section):
+    temperature: Positive = 0.18
+
+
+class Triplet(PairLoss):
+    margin: Weight = 0.3
+
+
+class TripletRatio(PairLoss):
+    beta: Weight = 0.4
+
+
+class Contrastive(PairLoss):
+    margin: Weight = 1
+
+
+class Quadruplet(Triplet):
+    second_margin: Weight = 0.15
+
+
 class Losses(Section):
+    """A loss is on where the recipe has its table. RA is on unless its weight is 0."""
+
     cross_entropy: Weight = 1
     label_smoothing: Share = 0.1
+    hetero_center: Weight = 0
     ra: RelationAware = field(default_factory=RelationAware)
+    soft_mining: SoftMining | None = None
+    attention: Attention | None = None  # weighs the pairs of `soft_mining`
+    triplet: Triplet | None = None
+    triplet_ratio: TripletRatio | None = None
+    contrastive: Contrastive | None = None
+    quadruplet: Quadruplet | None = None
+
+    @property
+    def any_on(self) -> bool:
+        tables = (value for value in astuple(self) if isinstance(value, PairLoss))
+        return bool(self.cross_entropy or self.hetero_center or any(t.weight for t in tables))
 
 
 class Teacher(Section):
-    model: str  # a shipped name, a bundle or, with `pixels`, any ONNX or IR file
+    # What `--from` takes or, with `pixels`, any ONNX or IR file. By default, the starting model.
+    model: str | None = None
     pixels: Pixels | None = None
     weight: Weight = 10  # of one minus the cosine to the teacher's vector
     pairs_weight: Weight = 0  # of the squared error of all pair similarities in a batch
@@ -113,7 +173,7 @@ class Teacher(Section):
 
 class Recipe(Section, tag_field="task"):
     schedule: Schedule = field(default_factory=Schedule)
-    start: str | None = None  # as `--from`, but the recipe's `network` may have another input size
+    start: str | None = None  # a model to start from, unless `--from` names another
     light: Light = field(default_factory=Light)
     held_out: Annotated[float, msgspec.Meta(gt=0, lt=1)] = 0.1
     box_teacher: str | None = None  # any detector that `run` takes
@@ -128,6 +188,14 @@ class EmbedderRecipe(Recipe, tag="embedder"):
     losses: Losses = field(default_factory=Losses)
     framing: Framing = field(default_factory=Framing)
     teacher: Teacher | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.losses.any_on or self.teacher):
+            raise ValueError("every loss has the weight 0")
+        if self.losses.hetero_center and not self.network.two_streams:
+            raise ValueError("losses.hetero_center needs network.two_streams")
+        if self.teacher and self.network.two_streams:
+            raise ValueError("a network with two streams takes no teacher")
 
 
 class DetectorRecipe(Recipe, tag="detector"):
@@ -150,8 +218,8 @@ def read_recipe(name: str) -> AnyRecipe:
     if not path.is_file():
         raise EdgeReidError(f"{name}: neither a file nor a shipped recipe ({', '.join(shipped)})")
     try:
-        return to_recipe(msgspec.toml.decode(path.read_text("utf-8-sig")))
-    except (msgspec.DecodeError, UnicodeError) as error:
+        return to_recipe(msgspec.toml.decode(read_text(path)))
+    except msgspec.DecodeError as error:
         raise EdgeReidError(f"{path}: {error}") from error
 
 

@@ -1,15 +1,18 @@
-"""Starting or resuming a run: from a folder of data to a checkpoint."""
+"""Starting or resuming a run: from data on disk to a checkpoint."""
 
 import logging
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from msgspec.structs import replace
 
+from edge_reid.data.layouts import Collected, open_layout, read_training_crops
 from edge_reid.data.scenes import has_boxes
 from edge_reid.errors import EdgeReidError, first_line
+from edge_reid.train import ranks
 from edge_reid.train.checkpoint import FILE_NAME, Checkpoint, Progress
 from edge_reid.train.detector_task import DetectorTask
 from edge_reid.train.embedder_task import EmbedderTask
@@ -32,8 +35,7 @@ _FINE_TUNING = Schedule(steps=600, learning_rate=2e-4, validate_every=200)
 
 
 def train(
-    data: Path,
-    *,
+    *data: Path,
     recipe: str | None = None,
     start: str | None = None,
     out: Path | None = None,
@@ -44,48 +46,93 @@ def train(
     """Train in the folder `out`, or go on with the run that is there. Returns its checkpoint.
 
     Args:
-        recipe: A shipped name or a TOML file; by default, one that suits the labels in `data`.
+        data: One data set or, for an embedder, several. A recipe's paths start at the first.
+        recipe: A shipped name or a TOML file; by default, one that suits the labels.
         start: A shipped name, a bundle or a checkpoint to fine-tune.
         steps: Takes the place of the recipe's `schedule.steps`.
         minutes: Stop and save after so long.
     """
     deadline, chosen_device = time.monotonic() + 60 * minutes, _device(device)
-    if not data.is_dir():
-        raise EdgeReidError(f"{data}: no such folder")
-    weights = read_weights(start) if start else None
-    settings = read_recipe(recipe) if recipe else _default_recipe(data, weights)
+    for path in data:
+        if not path.exists():
+            raise EdgeReidError(f"{path}: no such file or folder")
+    settings, weights = _plan(data, recipe, start)
     if steps:
         settings = replace(settings, schedule=replace(settings.schedule, steps=steps))
-    if weights:
-        settings = weights.fit(settings)
-    elif settings.start:
-        weights = read_weights(settings.start)
-        weights.check_fits(settings)
-    path = (out or Path("runs", Path(recipe).stem if recipe else data.resolve().name)) / FILE_NAME
+    path = (out or Path("runs", Path(recipe or data[0].resolve()).stem)) / FILE_NAME
     checkpoint = Checkpoint.load(path) if path.exists() else None
     if checkpoint:
         _check_same_run(path, checkpoint.progress, settings, start)
 
-    torch.manual_seed(settings.schedule.seed)
-    task = _task(settings, data, path.parent / "cache", pretrained=not (weights or checkpoint))
-    if weights:
-        task.network.load_state_dict(weights.tensors)
-    progress = Progress(
-        recipe=settings, fingerprint=task.fingerprint, started_from=start, data=str(data.resolve())
-    )
-    trainer = Trainer(task, progress, chosen_device)
-    if checkpoint:
-        if checkpoint.progress.fingerprint != task.fingerprint:
-            raise EdgeReidError(f"{path} was trained on other data: give a new run another --out")
-        log.info("resuming %s after step %d", path, checkpoint.progress.step)
-        trainer.resume(checkpoint)
-    return path, trainer.run(path, deadline)
+    with ranks.joined(chosen_device):
+        done = checkpoint.progress.step if checkpoint else 0
+        if ranks.largest(done, chosen_device) != done:
+            raise EdgeReidError(f"{path} differs between machines: give --out a shared folder")
+        with ranks.first_goes_first():
+            task = make_task(
+                settings, data, path.parent / "cache", pretrained=not (weights or checkpoint)
+            )
+        if weights:
+            weights.load_into(task.network, settings.network)
+        progress = Progress(
+            recipe=settings,
+            fingerprint=task.fingerprint,
+            started_from=start,
+            data=str(data[0].resolve()),
+        )
+        trainer = Trainer(task, progress, chosen_device)
+        if checkpoint:
+            if checkpoint.progress.fingerprint != task.fingerprint:
+                raise EdgeReidError(
+                    f"{path} was trained on other data: give a new run another --out"
+                )
+            log.info("resuming %s after step %d", path, done)
+            trainer.resume(checkpoint)
+        return path, trainer.run(path, deadline)
 
 
-def _default_recipe(data: Path, weights: Weights | None) -> AnyRecipe:
+def make_task(recipe: AnyRecipe, data: Sequence[Path], cache: Path, *, pretrained: bool) -> Task:
+    torch.manual_seed(recipe.schedule.seed)
+    pretrained &= recipe.network.pretrained
+    root = data[0] if data[0].is_dir() else data[0].parent
+    if isinstance(recipe, EmbedderRecipe):
+        crops = read_training_crops(data)
+        embedder = EmbedderNet(replace(recipe.network, pretrained=pretrained))
+        return EmbedderTask(recipe, embedder, crops, root, cache)
+    if len(data) > 1 or root != data[0]:
+        raise EdgeReidError("a detector trains on one folder; its recipe's `sources` may name more")
+    detector = DetectorNet(replace(recipe.network, pretrained=pretrained))
+    return DetectorTask(recipe, detector, root, cache)
+
+
+def _plan(
+    data: Sequence[Path], name: str | None, start: str | None
+) -> tuple[AnyRecipe, Weights | None]:
+    """The whole recipe, and the weights to start from."""
+    weights = read_weights(start) if start else None
+    recipe = read_recipe(name) if name else _default_recipe(data, weights)
     if weights:
-        return type(weights.recipe)(schedule=_FINE_TUNING, licence=weights.recipe.licence)
-    return DetectorRecipe() if has_boxes(data) else EmbedderRecipe()
+        recipe = replace(recipe, start=None)
+    elif start := recipe.start:
+        weights = read_weights(start)
+    recipe = weights.fit(recipe) if weights else recipe
+    if isinstance(recipe, EmbedderRecipe) and recipe.teacher and not recipe.teacher.model and start:
+        model = str(Path(start).resolve()) if Path(start).exists() else start
+        recipe = replace(recipe, teacher=replace(recipe.teacher, model=model))
+    return recipe, weights
+
+
+def _default_recipe(data: Sequence[Path], weights: Weights | None) -> AnyRecipe:
+    if isinstance(weights.recipe, DetectorRecipe) if weights else has_boxes(data[0]):
+        return DetectorRecipe(schedule=_FINE_TUNING) if weights else DetectorRecipe()
+    if weights and any(isinstance(open_layout(path), Collected) for path in data):
+        return read_recipe("own-footage")
+    if not read_training_crops(data).infrared.any():
+        return EmbedderRecipe(schedule=_FINE_TUNING) if weights else EmbedderRecipe()
+    recipe = read_recipe("tslfn-compact")
+    if weights and len(weights.streams()) > 1:
+        return replace(recipe, network=weights.recipe.network, schedule=_FINE_TUNING)
+    return recipe
 
 
 def _check_same_run(path: Path, old: Progress, recipe: AnyRecipe, start: str | None) -> None:
@@ -100,19 +147,14 @@ def _check_same_run(path: Path, old: Progress, recipe: AnyRecipe, start: str | N
         )
 
 
-def _task(recipe: AnyRecipe, data: Path, cache: Path, *, pretrained: bool) -> Task:
-    pretrained &= recipe.network.pretrained
-    if isinstance(recipe, EmbedderRecipe):
-        embedder = EmbedderNet(replace(recipe.network, pretrained=pretrained))
-        return EmbedderTask(recipe, embedder, data, cache)
-    detector = DetectorNet(replace(recipe.network, pretrained=pretrained))
-    return DetectorTask(recipe, detector, data, cache)
-
-
 def _device(name: str | None) -> torch.device:
+    name = name or ("cuda" if torch.cuda.is_available() else "cpu")
     try:
-        return torch.zeros(
-            1, device=name or ("cuda" if torch.cuda.is_available() else "cpu")
+        device = torch.zeros(
+            1, device=f"cuda:{ranks.local_rank()}" if name == "cuda" else name
         ).device
     except (RuntimeError, AssertionError) as error:
         raise EdgeReidError(f"device {name}: {first_line(error)}") from error
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return device

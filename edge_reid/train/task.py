@@ -2,14 +2,17 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from edge_reid.arrays import Array
+from edge_reid.arrays import Array, Image, Vectors
+from edge_reid.images import Modality, resize_crop
 from edge_reid.runtime.threshold import Strangers
+from edge_reid.train.networks import EmbedderNet
 
 Batch = dict[str, Tensor]
 
@@ -32,12 +35,23 @@ class Task(nn.Module, ABC):
     def validate(self, network: nn.Module) -> tuple[dict[str, float], Strangers | None]:
         """A copy of the network's scores on held-out data, and an embedder's thresholds."""
 
+    def finish(self, network: nn.Module, folder: Path) -> None:
+        """Write whatever else a finished run leaves in its folder."""
 
-def infer(network: nn.Module, batch: Array) -> Array:
+
+def infer(network: nn.Module, *inputs: Array) -> Array:
     """Run a network as an engine would run its graph."""
+    device = next(network.parameters()).device
     with torch.inference_mode():
-        output: Tensor = network(torch.from_numpy(batch).to(next(network.parameters()).device))
+        output: Tensor = network(*(torch.from_numpy(array).to(device) for array in inputs))
     return output.cpu().numpy()
+
+
+def embed(network: nn.Module, crops: Sequence[Image], modality: Modality = "colour") -> Vectors:
+    """Run an embedder's network as `Embedder` would run its bundle."""
+    assert isinstance(network, EmbedderNet)
+    batch = np.stack([resize_crop(crop, *network.size) for crop in crops])
+    return infer(network, batch, np.full(len(batch), modality == "infrared"))
 
 
 def fingerprint(parts: Iterable[object]) -> str:

@@ -1,6 +1,5 @@
 """From a torch network to the float ONNX graph that every other graph is made from."""
 
-import hashlib
 import logging
 import warnings
 from typing import Any
@@ -54,14 +53,6 @@ def trace(weights: Weights) -> onnx.ModelProto:
     _strip(model)
     _store_in_half_precision(model.graph)
     return model
-
-
-def model_id(weights: Weights) -> str:
-    """A hash of the weights: galleries use it to know which vectors may be compared."""
-    digest = hashlib.sha256()
-    for _, tensor in sorted(weights.tensors.items()):
-        digest.update(tensor.contiguous().numpy().tobytes())
-    return digest.hexdigest()[:16]
 
 
 def _strip(model: onnx.ModelProto) -> None:

@@ -1,17 +1,20 @@
 """A trained network's tensors and recipe, from a checkpoint or from a bundle's float graph."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
 import torch
 from msgspec.structs import replace
+from torch import nn
 
 from edge_reid.errors import EdgeReidError
+from edge_reid.images import Modality
 from edge_reid.runtime.bundle import Bundle, is_bundle
 from edge_reid.train.checkpoint import Checkpoint, Tensors, checkpoint_path
 from edge_reid.train.networks import DetectorNet, EmbedderNet, build_network
-from edge_reid.train.recipe import AnyRecipe, differences, to_recipe
+from edge_reid.train.recipe import AnyRecipe, EmbedderRecipe, Network, to_recipe
 
 
 @dataclass(frozen=True)
@@ -24,19 +27,50 @@ class Weights:
         network.load_state_dict(self.tensors)
         return network.eval()
 
-    def fit(self, recipe: AnyRecipe) -> AnyRecipe:
-        """The recipe, with the network that these weights belong to."""
-        if type(recipe) is not type(self.recipe):
-            raise EdgeReidError("--from and --recipe disagree: one is a detector, one an embedder")
-        return replace(recipe, network=self.recipe.network, start=None)
+    @property
+    def model_id(self) -> str:
+        """A hash of the weights: galleries use it to know which vectors may be compared."""
+        digest = hashlib.sha256()
+        for _, tensor in sorted(self.tensors.items()):
+            digest.update(tensor.contiguous().numpy().tobytes())
+        return digest.hexdigest()[:16]
 
-    def check_fits(self, recipe: AnyRecipe) -> None:
-        """The same weights serve any input size, but no other change to the network."""
+    def streams(self) -> dict[Modality, "Weights"]:
+        """A network with one backbone for each modality."""
+        recipe = self.recipe
+        if not (isinstance(recipe, EmbedderRecipe) and recipe.network.two_streams):
+            return {"colour": self}
+        single = EmbedderRecipe(network=replace(recipe.network, two_streams=False))
+        day = {name: t for name, t in self.tensors.items() if not name.startswith("infrared.")}
+        night = {name: self.tensors[_by_night(name)] for name in day}
+        return {"colour": Weights(single, day), "infrared": Weights(single, night)}
+
+    def fit(self, recipe: AnyRecipe) -> AnyRecipe:
+        """A recipe that sets no network of its own gets that of these weights."""
         own, wanted = self.recipe.network, recipe.network
-        if changes := differences(
-            own, replace(wanted, height=own.height, width=own.width), "network"
-        ):
-            raise EdgeReidError(f"start = {recipe.start} has another network: {'; '.join(changes)}")
+        if type(own) is not type(wanted):
+            raise EdgeReidError("--from and --recipe disagree: one is a detector, one an embedder")
+        if wanted != type(wanted)() and wanted.backbone != own.backbone:
+            raise EdgeReidError(
+                f"the starting model's backbone is {own.backbone}, not {wanted.backbone}"
+            )
+        licence = recipe.licence or self.recipe.licence
+        try:
+            return replace(
+                recipe, network=own if wanted == type(wanted)() else wanted, licence=licence
+            )
+        except ValueError as error:
+            raise EdgeReidError(f"--from and --recipe disagree: {error}") from error
+
+    def load_into(self, network: nn.Module, settings: Network) -> None:
+        """All of them serve any input size. Under another head, only the backbones do."""
+        own, tensors = self.recipe.network, self.tensors
+        free = {key: getattr(own, key) for key in ("height", "width", "pretrained", "frozen_stem")}
+        if replace(settings, **free) != own:
+            day = {name: t for name, t in tensors.items() if name.startswith("backbone.")}
+            night = {_by_night(name): tensors.get(_by_night(name), t) for name, t in day.items()}
+            tensors = {name: (day | night).get(name, t) for name, t in network.state_dict().items()}
+        network.load_state_dict(tensors)
 
 
 def read_weights(model: str) -> Weights:
@@ -49,7 +83,11 @@ def read_weights(model: str) -> Weights:
     if not bundle.manifest.recipe:
         raise EdgeReidError(f"{model}: not trained by edgereid, so it cannot be fine-tuned")
     recipe = to_recipe(bundle.manifest.recipe)
-    stored = {tensor.name: tensor for tensor in onnx.load(bundle.graph("fp32")).graph.initializer}
+    stored = {
+        _by_night(tensor.name) if modality == "infrared" else tensor.name: tensor
+        for modality in bundle.modalities
+        for tensor in onnx.load(bundle.float_graph(modality)).graph.initializer
+    }
     blank = build_network(replace(recipe.network, pretrained=False)).state_dict()
     tensors = {
         name: torch.tensor(onnx.numpy_helper.to_array(stored[name])).float()
@@ -57,3 +95,8 @@ def read_weights(model: str) -> Weights:
         if tensor.is_floating_point()  # the others only count batches
     }
     return Weights(recipe, blank | tensors)
+
+
+def _by_night(name: str) -> str:
+    """The infrared stream's name for a tensor of the colour stream. They share the head."""
+    return name.replace("backbone.", "infrared.", 1)

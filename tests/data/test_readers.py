@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scenery import write_image
 
 from edge_reid import EdgeReidError
-from edge_reid.data.identities import read_crops, read_training_crops
+from edge_reid.data.identities import read_crops
 from edge_reid.data.mot import read_mot
 from edge_reid.data.scenes import hold_out_scenes, read_scenes
 
@@ -66,15 +66,6 @@ def test_copies_of_a_photo_stay_on_one_side_of_the_split(tmp_path):
         {scene.original for scene in part} for part in hold_out_scenes(read_scenes(tmp_path), 0.3)
     )
     assert (len(kept), len(held), kept & held) == (7, 3, set())
-
-
-def test_market_s_layout(tmp_path):
-    for name in ("0002_c1s1_000451_03.jpg", "0007_c3s1_000001_01.jpg.jpg", "-1_c1s1_000001_00.jpg"):
-        write_image(tmp_path / "bounding_box_train" / name, PICTURE)
-    write_image(tmp_path / "query" / "0009_c1s1_000001_00.jpg", PICTURE)
-    (tmp_path / "bounding_box_train" / "Thumbs.db").touch()
-    crops = read_training_crops(tmp_path)
-    assert (crops.labels.tolist(), crops.cameras.tolist()) == (["0002", "0007"], [1, 3])
 
 
 def test_held_out_people_are_not_trained_on(people_folder):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
@@ -10,9 +11,11 @@ from edge_reid.arrays import unit
 from edge_reid.data.identities import LabelledCrops
 from edge_reid.data.mot import Rows
 from edge_reid.data.scenes import Scene
+from edge_reid.data.searches import Search
 from edge_reid.evaluate.detection import evaluate_detection
 from edge_reid.evaluate.open_set import Trials
-from edge_reid.evaluate.retrieval import score_retrieval
+from edge_reid.evaluate.reranking import reranked
+from edge_reid.evaluate.retrieval import score_search, score_within
 from edge_reid.evaluate.tracking import score_tracking
 from edge_reid.runtime.detector import Detections
 from edge_reid.runtime.threshold import Strangers
@@ -23,7 +26,8 @@ def noisy_people(random, people, shots, noise, cameras=2):
     vectors = random.normal(size=(people, 64))[labels] + noise * random.normal(
         size=(len(labels), 64)
     )
-    return LabelledCrops(labels, labels, np.arange(len(labels)) % cameras), unit(vectors)
+    rows = np.arange(len(labels))
+    return LabelledCrops(rows, labels, rows % cameras, rows < 0), unit(vectors)
 
 
 @given(st.integers(0, 1000), st.sampled_from([1, 2, 3]))
@@ -44,7 +48,7 @@ def test_retrieval_agrees_with_a_plain_loop(seed, cameras):
         places = np.flatnonzero(ranked) + 1
         precisions.append(np.mean(np.arange(1, len(places) + 1) / places))
         firsts.append(ranked[0])
-    scores = score_retrieval(crops[asks], vectors[asks], crops[~asks], vectors[~asks])
+    scores = score_within(crops, vectors)
     assert (scores["mAP"], scores["rank1"]) == pytest.approx(
         (100 * np.mean(precisions), 100 * np.mean(firsts))
     )
@@ -52,8 +56,62 @@ def test_retrieval_agrees_with_a_plain_loop(seed, cameras):
 
 def test_a_collapsed_model_gets_no_credit_for_ties():
     crops, vectors = noisy_people(np.random.default_rng(0), 8, 6, 1)
-    same, asks = np.ones_like(vectors), crops.is_query
-    assert score_retrieval(crops[asks], same[asks], crops[~asks], same[~asks])["rank1"] == 0
+    assert score_within(crops, np.ones_like(vectors))["rank1"] == 0
+
+
+@given(st.integers(0, 1000))
+def test_recall_at_k_agrees_with_a_plain_loop(seed):
+    crops, vectors = noisy_people(np.random.default_rng(seed), 8, 5, 3)
+    scores = score_search(Search(crops, crops, "recall"), vectors @ vectors.T)
+    neighbours = crops.labels[np.argsort(-vectors @ vectors.T)[:, 1:]]
+    for k in (1, 2, 4, 8):
+        found = (neighbours[:, :k] == crops.labels[:, None]).any(1)
+        assert scores[f"recall@{k}"] == pytest.approx(100 * found.mean())
+
+
+def test_sysu_s_rules_skip_the_room_and_count_each_person_once():
+    def crops(labels, cameras):
+        return LabelledCrops.from_rows(zip(labels, labels, cameras, [False] * 99, strict=False), "")
+
+    gallery = crops("bcdefgggggga", [2, 2, 2, 2, 2, 1, 1, 1, 1, 1, 1, 1])
+    scores = score_search(Search(crops("a", [2]), gallery, "sysu"), [-np.arange(12.0)])
+    assert (scores["rank1"], scores["rank5"], scores["mAP"]) == pytest.approx((0, 100, 100 / 7))
+
+
+def test_tracks_that_never_met_are_not_wrong_matches():
+    crops, vectors = noisy_people(np.random.default_rng(0), 2, 10, 0.1, cameras=1)
+    tracks = replace(crops, labels=np.repeat(list("abcd"), 5))  # a is b, and c is d
+    met = {"a": {"c"}, "b": {"d"}, "c": {"a"}, "d": {"b"}}
+    assert score_within(tracks, vectors)["mAP"] < 90
+    assert score_within(replace(tracks, seen_with=met), vectors)["mAP"] == 100
+    assert Trials.make(replace(tracks, seen_with=met), vectors).similarities()[1].max() < 0.5
+
+
+def dense_reranking(vectors, queries):
+    """From the paper's definitions, with whole matrices."""
+    distance = 1 - vectors @ vectors.T
+    distance /= distance.max(1, keepdims=True)
+    order, weights = distance.argsort(1), np.zeros_like(distance)
+
+    def mutual(crop, k):
+        return {other for other in order[crop, : k + 1] if crop in order[other, : k + 1]}
+
+    for crop in range(len(vectors)):
+        own = mutual(crop, 20)
+        theirs = [mutual(other, 10) for other in own]
+        members = list(own.union(*(each for each in theirs if len(each & own) > len(each) * 2 / 3)))
+        weights[crop, members] = np.exp(-distance[crop, members])
+    weights = (weights / weights.sum(1, keepdims=True))[order[:, :6]].mean(1)
+    pairs = weights[:queries, None], weights[queries:]
+    jaccard = 1 - np.minimum(*pairs).sum(2) / np.maximum(*pairs).sum(2)
+    return 0.7 * jaccard + 0.3 * distance[:queries, queries:]
+
+
+@pytest.mark.parametrize("people", [1, 6, 30])
+def test_sparse_reranking_agrees_with_dense(people):
+    vectors = noisy_people(np.random.default_rng(people), people, 10, 1.5)[1]
+    ours = np.array(list(reranked(vectors[:4], vectors[4:])))
+    assert 1 - ours == pytest.approx(dense_reranking(vectors, 4), abs=1e-5)
 
 
 def test_average_precision_of_a_worked_example(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from servers import eventually
 
 from edge_reid import EdgeReidError, Embedder, Gallery
 from edge_reid.runtime.bundle import Bundle
@@ -23,9 +24,33 @@ def path(tmp_path):
     return tmp_path / "données" / "访客 1.db"
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def reopen(request, path, embedder, tmp_path, monkeypatch):
+    """Opens the test's gallery anew. Of a fleet, each time as a robot that has not seen it."""
+    address, opened = path, []
+    if request.param == "postgresql":
+        address = request.getfixturevalue("postgres").new_database()
+
+    def open_gallery(model=embedder):
+        for earlier in opened if request.param == "postgresql" else ():
+            eventually(lambda store=earlier.store: not store.query("SELECT 1 FROM changes"))
+        monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / f"robot {len(opened)}"))
+        opened.append(Gallery(address, model))
+        return opened[-1]
+
+    yield open_gallery
+    for gallery in opened:
+        gallery.store.close()
+
+
 @pytest.fixture
-def other_embedder():
-    bundle = Bundle.open("nano")
+def gallery(reopen):
+    return reopen()
+
+
+@pytest.fixture
+def other_embedder(embedder):
+    bundle = embedder.bundle
     return Embedder(Bundle(bundle.folder, replace(bundle.manifest, model_id="another")))
 
 
@@ -41,10 +66,10 @@ def test_strangers_are_unknown_in_a_gallery_of_any_size(gallery, cast):
         assert stranger.name is None and stranger.similarity < gallery.min_similarity
 
 
-def test_people_and_ids_outlast_a_restart_and_a_change_of_precision(path, embedder, cast):
+def test_people_and_ids_outlast_a_restart_and_a_change_of_precision(reopen, cast):
     name = "Zoë'); DROP TABLE people; -- 访客"
-    person = Gallery(path, embedder).enroll(name, cast.crops(0))
-    match = Gallery(path, Embedder(precision="fp32")).identify(cast.crops(0, first=5))
+    person = reopen().enroll(name, cast.crops(0))
+    match = reopen(Embedder(precision="fp32")).identify(cast.crops(0, first=5))
     assert (match.name, match.person_id) == (name, person)
 
 
@@ -53,11 +78,11 @@ def test_a_second_outfit_joins_the_same_person(gallery, cast):
     assert [gallery.identify(cast.crops(outfit, first=5)).name for outfit in (0, 1)] == ["Zoë"] * 2
 
 
-def test_looks_are_capped_and_the_odd_one_is_kept(gallery, cast):
+def test_looks_are_capped_and_the_odd_one_is_kept(gallery, reopen, cast):
     gallery.enroll("Ana", cast.crops(1))
     for shot in range(MAX_LOOKS + 3):
         gallery.enroll("Ana", [cast.crop(0, shot)])
-    assert gallery.people()[0].looks == MAX_LOOKS
+    assert gallery.people()[0].looks == reopen().people()[0].looks == MAX_LOOKS
     assert gallery.identify(cast.crops(1)).name == "Ana"
 
 
@@ -69,37 +94,48 @@ def test_two_people_in_one_picture_never_share_a_name(gallery, cast):
     ]
 
 
-def test_a_new_model_embeds_the_crops_again_and_loses_nothing(path, embedder, other_embedder, cast):
-    first = Gallery(path, embedder)
+def test_a_new_model_embeds_the_crops_again_and_loses_nothing(reopen, other_embedder, cast):
+    first = reopen()
     first.enroll("Ana", cast.crops(0))
     bo = first.enroll("Bo", cast.crops(1), keep_crops=False)
-    second = Gallery(path, other_embedder)
+    second = reopen(other_embedder)
     assert [second.identify(cast.crops(person)).name for person in (0, 1)] == ["Ana", None]
     assert [(e.name, e.person_id) for e in second.people() if e.enroll_again] == [("Bo", bo)]
     assert first.identify(cast.crops(1)).name == "Bo"
 
 
-def test_changes_by_another_connection_show_at_once(path, embedder, cast):
-    running = Gallery(path, embedder)
-    Gallery(path, embedder).enroll("Ana", cast.crops(0))
-    assert running.identify(cast.crops(0)).name == "Ana"
-    Store(path).rename("Ana", "Anna")
-    assert running.identify(cast.crops(0)).name == "Anna"
+def test_changes_by_someone_else_reach_a_running_gallery(gallery, reopen, cast):
+    other = reopen()
+    other.enroll("Ana", cast.crops(0))
+    eventually(lambda: gallery.identify(cast.crops(0)).name == "Ana")
+    other.store.rename("Ana", "Anna")
+    eventually(lambda: gallery.identify(cast.crops(0)).name == "Anna")
 
 
-def test_remove_erases_the_bytes(path, embedder, cast):
-    gallery = Gallery(path, embedder)
+def test_remove_erases_the_bytes(gallery, reopen, embedder, cast):
     gallery.enroll("Someone Private", cast.crops(0))
-    ((look, _, _, vector),) = gallery.store.looks(embedder.manifest.model_id)
+    ((look, _, _, vector),), path = (
+        gallery.store.looks(embedder.manifest.model_id),
+        gallery.store.path,
+    )
     traces = [b"Someone Private", vector.tobytes()[:32], gallery.store.crops(look)[0][700:732]]
     assert b"Someone Private" in path.read_bytes()
-    gallery.store.remove("Someone Private")
+    reopen().store.remove("Someone Private")
+    eventually(lambda: gallery.identify(cast.crops(0)).name is None)
     assert not any(trace in path.read_bytes() for trace in traces)
     assert list(path.parent.iterdir()) == [path]
-    assert gallery.identify(cast.crops(0)).name is None
 
 
-def test_merge_export_and_import(gallery, embedder, cast, tmp_path):
+def test_a_file_of_format_1_opens_whole(path, embedder, cast):
+    person = Gallery(path, embedder).enroll("Ana", cast.crops(0))
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(
+            "ALTER TABLE looks DROP modality; DELETE FROM vectors; PRAGMA user_version = 1"
+        )
+    assert Gallery(path, embedder).identify(cast.crops(0)).person_id == person
+
+
+def test_merge_export_and_import(gallery, reopen, embedder, cast, tmp_path):
     ana = gallery.enroll("Ana", cast.crops(0))
     gallery.enroll("Ana in white", cast.crops(1))
     with pytest.raises(EdgeReidError, match="already in the gallery"):
@@ -109,7 +145,7 @@ def test_merge_export_and_import(gallery, embedder, cast, tmp_path):
     other = Gallery(embedder=embedder)
     for _ in range(2):
         other.store.import_from(Store(tmp_path / "copy.db"))
-    assert other.people() == gallery.people()
+    assert other.people() == gallery.people() == reopen().people()
     assert other.identify(cast.crops(1)).person_id == ana
 
 

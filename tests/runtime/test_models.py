@@ -95,7 +95,7 @@ def edit_manifest(folder, **changes):
         (lambda folder: (folder / "int8.onnx").write_bytes(b"x"), "does not match its hash"),
         (lambda folder: (folder / "manifest.json").write_text("{"), "damaged bundle"),
         (lambda folder: (folder / "manifest.json").unlink(), "neither a bundle"),
-        (lambda folder: edit_manifest(folder, format=2), "format 2"),
+        (lambda folder: edit_manifest(folder, format=99), "format 99"),
         (lambda folder: edit_manifest(folder, sha256={"../x": ""}), "damaged bundle"),
         (lambda folder: edit_manifest(folder, task="detector"), "wanted the embedder"),
     ],

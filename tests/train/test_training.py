@@ -4,14 +4,18 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from msgspec.structs import replace
 from scenery import edgereid, write_image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from edge_reid import Detector, EdgeReidError, Embedder
 from edge_reid.data.scenes import read_scenes
 from edge_reid.evaluate.detection import evaluate_detection
 from edge_reid.export.run import export
 from edge_reid.images import resize_crop
+from edge_reid.shipped import RECIPES, shipped_models
 from edge_reid.train.checkpoint import Checkpoint
+from edge_reid.train.networks import build_network
 from edge_reid.train.recipe import read_recipe
 from edge_reid.train.run import train
 from edge_reid.train.task import infer
@@ -40,7 +44,7 @@ def recipe(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("optimiser", ["muon", "adamw"])
+@pytest.mark.parametrize("optimiser", ["muon", "adamw", "sgd"])
 def test_a_resumed_run_is_exactly_an_unbroken_one(people_folder, recipe, tmp_path, optimiser):
     name = recipe(f'{SMALL}optimiser = "{optimiser}"')
     straight, _ = train(people_folder, recipe=name, out=tmp_path / "straight")
@@ -71,6 +75,8 @@ def test_resuming_with_other_settings_or_data_names_the_conflict(people_folder, 
         (SMALL + "step = 3", "unknown field `step`"),
         (SMALL.replace("batch = 4", "batch = 1"), "identities_per_batch"),
         ("task = ", "recipe.toml"),
+        (SMALL + "[losses]\ncross_entropy = 0\nra.weight = 0", "every loss has the weight 0"),
+        (SMALL + "[losses]\nhetero_center = 1", "needs network.two_streams"),
     ],
 )
 def test_a_bad_recipe_names_the_key(recipe, text, message):
@@ -78,9 +84,40 @@ def test_a_bad_recipe_names_the_key(recipe, text, message):
         read_recipe(recipe(text))
 
 
-@pytest.mark.parametrize("name", ["nano", "detector"])
+@pytest.mark.parametrize("name", shipped_models())
 def test_a_shipped_model_was_trained_by_its_recipe(name):
     assert read_weights(name).recipe == read_recipe(name)
+
+
+@pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.stem)
+def test_each_shipped_recipe_builds_its_network(path):
+    settings = read_recipe(path.stem).network
+    network = build_network(replace(settings, pretrained=False)).eval()
+    assert np.isfinite(
+        infer(network, np.ones((1, settings.height, settings.width, 3), np.uint8))
+    ).all()
+
+
+@pytest.mark.parametrize("head", ["", "head = 'pcb'"])
+def test_a_recipe_starts_from_a_model_at_any_size_and_under_any_head(
+    people_folder, recipe, tmp_path, head
+):
+    text = 'start = "nano"' + SMALL.replace("pretrained = false", head)
+    trained = read_weights(str(train(people_folder, recipe=recipe(text), out=tmp_path)[0])).tensors
+    first = read_weights("nano").tensors
+    for name in ["backbone.conv_stem.weight", *([] if head else ["project.weight"])]:
+        torch.testing.assert_close(trained[name], first[name], atol=0.01, rtol=0)
+    with pytest.raises(EdgeReidError, match=r"backbone is mobilenetv4\S+, not resnet18"):
+        train(
+            people_folder,
+            recipe=recipe(text.replace("[network]", "[network]\nbackbone = 'resnet18'")),
+        )
+
+
+def test_losses_and_scores_reach_tensorboard(people_folder, recipe, tmp_path):
+    train(people_folder, recipe=recipe(), out=tmp_path)
+    tags = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["scalars"]
+    assert {"loss/identity", "loss/ra", "held out/mAP"} <= set(tags)
 
 
 def test_a_pickle_is_no_checkpoint(tmp_path):
@@ -92,7 +129,7 @@ def test_a_pickle_is_no_checkpoint(tmp_path):
 def test_fine_tuning_starts_from_the_shipped_weights(cast):
     crop = cast.crop(0)
     vector = infer(read_weights("nano").network(), resize_crop(crop, 128, 64)[None])
-    assert (vector @ Embedder(precision="fp32")([crop]).T).item() > 0.9999
+    assert (vector @ Embedder("nano", precision="fp32")([crop]).T).item() > 0.9999
 
 
 def test_a_teacher_s_unlabelled_and_invented_crops_are_used(
@@ -139,7 +176,7 @@ def test_a_detector_learns_from_nothing_and_exports(cast, recipe, tmp_path):
         schedule = { steps = 120, warmup_steps = 5, learning_rate = 0.005, averaging = 0.9 }
     """
     checkpoint, _ = train(tmp_path / "data", recipe=recipe(text), out=tmp_path / "mine")
-    bundle = export(str(checkpoint), tmp_path / "bundles", int8=True)
+    bundle = export(str(checkpoint), tmp_path / "bundles", targets=["cpu"], max_drop=3)
     assert (
         evaluate_detection(Detector(bundle.folder, min_score=0.05), read_scenes(tmp_path / "data"))[
             "AP"

@@ -1,19 +1,20 @@
-"""Metric-learning losses. Each takes (embeddings, labels) and works in any training loop."""
+"""Relation-Aware Loss (ACCV 2022). docs/methods/relation-aware.md has the formulas."""
 
 from typing import Literal
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edge_reid.train.losses.pairs import cosines, pair_masks
+
 
 class RelationAwareLoss(nn.Module):
-    """RA Loss over all pairs of a batch, with distance = 1 - cosine. See docs/training.md.
+    """RA Loss over all pairs of a batch, with distance = 1 - cosine.
 
     Args:
         alpha: The gap wanted between the mean positive and the mean negative distance (macro).
         beta: How many spreads from its kind's mean a pair may lie before it is pulled in (micro).
-        micro_weight: The weight of the micro constraint; 0 leaves only the macro one.
+        micro_weight, macro_weight: 0 turns that constraint off.
         spread: Whether a spread is the standard deviation or the variance.
     """
 
@@ -22,23 +23,21 @@ class RelationAwareLoss(nn.Module):
         alpha: float = 0.5,
         beta: float = 1.0,
         micro_weight: float = 1.0,
+        macro_weight: float = 1.0,
         spread: Literal["deviation", "variance"] = "deviation",
     ) -> None:
         super().__init__()
-        self.alpha, self.beta, self.micro_weight, self.spread = alpha, beta, micro_weight, spread
+        self.alpha, self.beta, self.spread = alpha, beta, spread
+        self.micro_weight, self.macro_weight = micro_weight, macro_weight
 
-    def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        with torch.autocast(embeddings.device.type, enabled=False):
-            precise = embeddings.to(torch.promote_types(embeddings.dtype, torch.float32))
-            vectors = functional.normalize(precise)
-            distances = 1 - vectors @ vectors.T
-        same = labels[:, None] == labels
-        pairs = torch.ones_like(same).triu(1)
-        positive, negative = distances[pairs & same], distances[pairs & ~same]
+    def forward(self, embeddings: Tensor, labels: Tensor, apart: Tensor | None = None) -> Tensor:
+        distances = 1 - cosines(embeddings, embeddings)
+        positive, negative = (distances[mask.triu(1)] for mask in pair_masks(labels, apart))
         if not len(positive) or not len(negative):
             return distances.sum() * 0
         macro = functional.relu(positive.mean() - negative.mean() + self.alpha)
-        return macro + self.micro_weight * (self._excess(positive) + self._excess(-negative))
+        micro = self._excess(positive) + self._excess(-negative)
+        return self.macro_weight * macro + self.micro_weight * micro
 
     def _excess(self, distances: Tensor) -> Tensor:
         """The mean amount by which the stragglers lie above their kind's bound."""

@@ -1,0 +1,1 @@
+"""A ROS 2 node over `edge_reid.Pipeline`. docs/ros.md is its guide."""

@@ -1,0 +1,1 @@
+"""What this device can run, how fast and how well: `doctor`, `bench` and `report`."""
