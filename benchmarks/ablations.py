@@ -1,7 +1,7 @@
 """python -m benchmarks.ablations DATA OUT ra|hc|osm: each method against its baselines.
 
-Every run of a study has the same steps, from ImageNet weights and with no teacher, and is scored
-once, at its last step, on Market-1501's test part. Run it again to resume.
+Every run of a study has the same steps and starting weights, and no teacher. It is scored once, at
+its last step, on Market-1501's test part. Run it again to resume.
 """
 
 import json
@@ -81,11 +81,15 @@ def relation_aware():
 
 def hetero_center():
     data = with_infrared(market, out)
-    runs = {
-        "without HC": changed("tslfn-compact", losses={"hetero_center": 0}),
-        "with HC": changed("tslfn-compact"),
+    losses = {
+        "cross-entropy": NO_RA | {"hetero_center": 0},
+        "with HC": NO_RA,
+        "with RA": {"hetero_center": 0},
+        "with RA and HC": {},
     }
-    study({name: (runs[name], data, data) for name in runs}, 2, ["rank1", "rank10", "mAP"])
+    runs = {name: changed("tslfn-compact", losses=losses[name]) for name in losses}
+    runs = {f"two streams, {name}": (runs[name] | {"start": "nano"}, data, data) for name in runs}
+    study(runs, 1, ["rank1", "rank10", "mAP"])
 
 
 def soft_mining():

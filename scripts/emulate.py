@@ -20,7 +20,11 @@ from edge_reid.media.sources import open_source
 
 FOLDER = ROOT / ".venv-emulated"
 LEAST_COSINE, LEAST_IOU, SURE = 0.99, 0.85, 0.5
-QUIET = ["--quiet", "--disable-pip-version-check", "--no-compile"]
+QUIET = ["--quiet", "--disable-pip-version-check", "--root-user-action=ignore"]
+ARM_CPUS = {
+    "cortex-a72": ("0xd08", "fp asimd crc32 cpuid"),
+    "cortex-a76": ("0xd0b", "fp asimd crc32 atomics fphp asimdhp cpuid asimdrdm asimddp"),
+}
 
 # What each CPU runs. Its last argument is the key of the graph to use, or "any".
 PROGRAM = """
@@ -49,7 +53,7 @@ np.savez(sys.argv[2], **found)
 """
 
 
-def arm_python():
+def arm_python(cpu):
     """The distribution's own arm64 Python, unpacked beside an offline wheel set. Needs no root."""
     system, apt, site = FOLDER / "arm64", FOLDER / "apt", FOLDER / "arm64-site"
     if not site.exists():
@@ -73,10 +77,18 @@ def arm_python():
             *(f"--platform={platform}_aarch64" for platform in platforms),
             "edgereid",
         )
-    return ["-L", system, "-E", f"PYTHONPATH={ROOT}:{site}", system / "usr/bin/python3"]
+    # ONNX Runtime reads this file, and dies on x86's. QEMU shows it this one instead.
+    part, features = ARM_CPUS[cpu]
+    core = f"Features: {features}\nCPU implementer: 0x41\nCPU architecture: 8\nCPU part: {part}\n"
+    (system / "proc").mkdir(exist_ok=True)
+    (system / "proc/cpuinfo").write_text(
+        "".join(f"processor\t: {n}\n{core}\n" for n in range(os.cpu_count()))
+    )
+    emulator = ["qemu-aarch64-static", "-cpu", cpu, "-L", system, "-E", f"PYTHONPATH={ROOT}:{site}"]
+    return [*emulator, system / "usr/bin/python3"]
 
 
-def oldest_python():
+def old_x86_python(cpu):
     python = FOLDER / "oldest/bin/python"
     if not python.exists():
         call(
@@ -91,7 +103,7 @@ def oldest_python():
             "pip",
         )
         call(python, "-m", "pip", "install", *QUIET, "--editable", ROOT, "numpy==1.26.*")
-    return [python]
+    return ["qemu-x86_64-static", "-cpu", cpu, python]
 
 
 def run(python, target="any"):
@@ -129,22 +141,13 @@ def main():
         FOLDER / "given.npz", frames=frames[:3], crops=[resize(crop, 128, 64) for crop in crops[:6]]
     )
     cpus = {
-        "Raspberry Pi 4": (
-            "int8 pi4",
-            ["qemu-aarch64-static", "-cpu", "cortex-a72", *arm_python()],
-        ),
-        "Raspberry Pi 5": (
-            "int8 pi4",
-            ["qemu-aarch64-static", "-cpu", "cortex-a76", *arm_python()],
-        ),
-        "x86 without VNNI": (
-            "int8 cpu",
-            ["qemu-x86_64-static", "-cpu", "Haswell", *oldest_python()],
-        ),
+        "Raspberry Pi 4": ("int8 pi4", arm_python, "cortex-a72"),
+        "Raspberry Pi 5": ("int8 pi4", arm_python, "cortex-a76"),
+        "x86 without VNNI": ("int8 cpu", old_x86_python, "Haswell"),
     }
     well = True
-    for name, (target, python) in cpus.items():
-        there = run(python)
+    for name, (target, python, cpu) in cpus.items():
+        there = run(python(cpu))
         cosine, overlap, settled = compare(there, run([sys.executable], target))
         print(
             f"{name}, emulated: {there['target']}, least cosine {cosine:.4f}, "

@@ -14,9 +14,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_home(tmp_path_factory):
-    """Saved choices and fleet copies, of the user and of the tests, never meet."""
-    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
+def own_home(clip, tmp_path_factory):
+    """The tests leave the user's saved choices, fleet copies and compiled graphs alone."""
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"):
         os.environ[name] = str(tmp_path_factory.mktemp("home"))
 
 

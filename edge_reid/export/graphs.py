@@ -19,8 +19,14 @@ def load_folded(graph: Path) -> onnx.ModelProto:
     opset = next(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
     if opset < _PER_CHANNEL_OPSET:
         model = onnx.version_converter.convert_version(model, _PER_CHANNEL_OPSET)
+    stored, used = {tensor.name: tensor for tensor in model.graph.initializer}, set()
     for number, node in enumerate(model.graph.node):
         node.name = node.name or f"node {number}"
+        for place, name in enumerate(node.input if node.op_type in WEIGHTED else ()):
+            if name in stored and name in used:  # layers that share weights round them apart
+                (own := model.graph.initializer.add()).CopyFrom(stored[name])
+                own.name = node.input[place] = f"{name} of {node.name}"
+            used.add(name)
     return model
 
 

@@ -117,12 +117,13 @@ def _rounded(model: onnx.ModelProto, name: str, low: float, high: float) -> onnx
     graph, grid = model.graph, ["trial.step", "trial.zero"]
     values: list[Array] = [np.array(step, np.float32), np.array(round(-low / step), np.uint8)]
     graph.initializer.extend(map(numpy_helper.from_array, values, grid))
-    at = next(index for index, node in enumerate(graph.node) if name in node.output)
-    graph.node[at].output[0] = "trial.exact"
+    at = next(index for index, node in enumerate(graph.node) if name in node.input)
+    for node in graph.node:
+        node.input[:] = ["trial.rounded" if source == name else source for source in node.input]
     graph.node.insert(
-        at + 1, helper.make_node("QuantizeLinear", ["trial.exact", *grid], ["trial.bytes"])
+        at, helper.make_node("DequantizeLinear", ["trial.bytes", *grid], ["trial.rounded"])
     )
-    graph.node.insert(at + 2, helper.make_node("DequantizeLinear", ["trial.bytes", *grid], [name]))
+    graph.node.insert(at, helper.make_node("QuantizeLinear", [name, *grid], ["trial.bytes"]))
     return model
 
 

@@ -71,15 +71,16 @@ class Embedder:
 
 
 def embed(engine: Engine, manifest: Manifest, crops: Sequence[Image]) -> Vectors:
-    parts, start = [], 0
+    ours, parts, start = manifest.pixels == "uint8", [], 0
+    fixed = None if ours else engine.input_shape[0]
     while start < len(crops):
         # Only two sizes of batch, since OpenVINO compiles each one that it meets.
-        size = engine.input_shape[0] or (_BULK if len(crops) - start >= _BULK else 1)
+        size = fixed or (_BULK if len(crops) - start >= _BULK else 1)
         batch = crops[start : start + size]
         parts.append(engine(embedder_input(batch, manifest, size)).reshape(size, -1)[: len(batch)])
         start += size
     vectors = np.concatenate(parts)
-    return vectors if manifest.pixels == "uint8" else unit(vectors.astype(np.float32))
+    return vectors if ours else unit(vectors.astype(np.float32))
 
 
 def embedder_input(crops: Sequence[Image], manifest: Manifest, size: int = 1) -> Array:

@@ -3,7 +3,9 @@
 import os
 import sys
 import warnings
-from functools import cache, lru_cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
@@ -16,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from edge_reid.arrays import Array
 from edge_reid.errors import EdgeReidError, first_line, require
 from edge_reid.files import sha256
+from edge_reid.runtime import compiled
 from edge_reid.runtime.targets import cpu_traits, is_jetson
 
 Shape = tuple[int | None, ...]  # None: any size
@@ -31,8 +34,11 @@ _PROVIDERS = {
 
 class Engine(Protocol):
     name: str
-    input_shape: Shape
-    output_shape: Shape
+
+    @property
+    def input_shape(self) -> Shape: ...
+    @property
+    def output_shape(self) -> Shape: ...
 
     def __call__(self, batch: Array) -> Array: ...
 
@@ -140,11 +146,18 @@ class OpenVino:
             present = openvino_core().available_devices  # no AUTO, which falls back to the CPU
             if not {self._device, f"{self._device}.0"} & {*present}:
                 raise EdgeReidError(f"OpenVINO finds no {self._device}, only {', '.join(present)}")
-            self._settings["CACHE_DIR"] = str(user_cache_path("edgereid") / "openvino")
-        self._model = openvino_core().read_model(graph)
-        self.input_shape = self._shape(self._model.input(0))
-        self.output_shape = self._shape(self._model.output(0))
-        self.request = lru_cache(maxsize=16)(self._compile)
+        # The bytes are much smaller than the model that is read from them, and outlast the file.
+        files = [graph, graph.with_suffix(".bin")] if graph.suffix == ".xml" else [graph]
+        self._path, self._files = graph, [file.read_bytes() for file in files]
+        self.request = lru_cache(maxsize=16)(self._start)
+
+    @property
+    def input_shape(self) -> Shape:
+        return self._shapes[0]
+
+    @property
+    def output_shape(self) -> Shape:
+        return self._shapes[1]
 
     def __call__(self, batch: Array) -> Array:
         request = self.request(batch.shape)
@@ -152,16 +165,33 @@ class OpenVino:
         request.infer(share_outputs=True)
         return request.get_output_tensor(0).data.copy()
 
-    def _compile(self, shape: tuple[int, ...]) -> Any:
-        model = self._model.clone()
-        if shape != self.input_shape:
-            model.reshape(list(shape))
-        compiled = openvino_core().compile_model(model, self._device, self._settings)
-        return compiled.create_infer_request()
+    @cached_property
+    def _shapes(self) -> list[Shape]:
+        with _explained(self._path, self.name):
+            model = openvino_core().read_model(*self._files)
+        return [
+            tuple(size.get_length() if size.is_static else None for size in port.partial_shape)
+            for port in (model.input(0), model.output(0))
+        ]
 
-    @staticmethod
-    def _shape(port: Any) -> Shape:
-        return tuple(size.get_length() if size.is_static else None for size in port.partial_shape)
+    def _start(self, shape: tuple[int, ...]) -> Any:
+        """Compiling takes most of a start's time and memory, so what it gives is kept on disk."""
+        core, how = openvino_core(), (self._device, self._settings)
+        with _explained(self._path, self.name):
+            device = core.get_property(self._device, "FULL_DEVICE_NAME")
+            limit = os.environ.get("ONEDNN_MAX_CPU_ISA")
+            key = [
+                *self._files,
+                repr((shape, how, device, limit, import_openvino().__version__)).encode(),
+            ]
+            if blob := compiled.recall(key):
+                return core.import_model(blob, *how).create_infer_request()
+            model = core.read_model(*self._files)
+            if list(shape) != list(model.input(0).partial_shape):
+                model.reshape(list(shape))
+            model = core.compile_model(model, *how)
+            compiled.keep(key, model.export_model().getvalue())
+            return model.create_infer_request()
 
 
 def installed_engines() -> list[str]:
@@ -212,10 +242,16 @@ def load_engine(graph: Path, engine: str | None, threads: int, precision: str = 
     if is_ir and not engine.startswith("openvino"):
         raise EdgeReidError(f"{graph}: only openvino runs an IR file")
     _check_threads(threads)
-    try:
+    with _explained(graph, engine):
         if engine.startswith("openvino"):
             return OpenVino(graph, threads, engine)
         return OnnxRuntime(graph, threads, engine, precision)
+
+
+@contextmanager
+def _explained(graph: Path, engine: str) -> Iterator[None]:
+    try:
+        yield
     except EdgeReidError:
         raise
     except Exception as error:  # the engines' errors share no base class

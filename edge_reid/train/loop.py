@@ -70,7 +70,9 @@ class Trainer:
             sampler=range(first, last),
             num_workers=0 if self.device.type == "cpu" else torch.get_num_threads(),
         )
-        self.task.train()
+        for layer in self.task.modules():
+            is_norm = isinstance(layer, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d)
+            layer.training = not (is_norm and self.schedule.frozen_norms)
         reuse_freed_memory()
         bar = tqdm(
             batches,

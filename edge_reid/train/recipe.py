@@ -35,6 +35,7 @@ class Schedule(Section):
     cooldown: Annotated[float, msgspec.Meta(gt=0, le=1)] = 0.7  # the last share of the steps
     averaging: Share = 0.998  # the decay of the moving average of weights that is kept
     validate_every: Count = 500
+    frozen_norms: bool = False  # batch norms keep their statistics, so that less is forgotten
     mixed_precision: bool = True  # bf16, where the device has it
     seed: Natural = 0
 

@@ -114,3 +114,22 @@ def test_the_runtime_never_imports_torch(engine):
         "print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def test_compiled_graphs_are_reused_unless_damaged_and_are_never_needed(
+    cast, tmp_path, monkeypatch
+):
+    def vector():
+        return Embedder(engine="openvino")([cast.crop(0)])
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    first = vector()
+    (path,) = (tmp_path / "edgereid" / "openvino").iterdir()
+    whole = path.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr("edge_reid.runtime.compiled.keep", None)  # so compiling would fail
+        assert (vector() == first).all()
+    path.write_bytes(whole[:99_999] + bytes(9999) + whole[109_998:])
+    assert (vector() == first).all()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(path))  # no folder can be made there
+    assert (vector() == first).all()

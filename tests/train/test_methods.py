@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import msgspec
+import numpy as np
 import pytest
 import torch
 from msgspec.structs import replace
