@@ -57,10 +57,10 @@ def run(name, fields, data, tested_on, seed):
 
 def study(runs, seeds, keys):
     """`runs` are (fields, training data, test data) by name."""
-    results = [{name: run(name, *runs[name], seed) for name in runs} for seed in range(seeds)]
+    results = {name: [run(name, *runs[name], seed) for seed in range(seeds)] for name in runs}
 
     def cell(name, key):
-        values = [result[name][key] for result in results]
+        values = [result[key] for result in results[name]]
         return f"{np.mean(values):.1f}" + f" ({min(values):.1f} to {max(values):.1f})" * (seeds > 1)
 
     table(["run", *keys], ([name, *(cell(name, key) for key in keys)] for name in runs))

@@ -40,11 +40,11 @@ def race(runners: Mapping[Hashable, Callable], inputs: Sequence, rounds: int = 7
 
 def ways_to_run(kind: type[Embedder | Detector], bundle: Bundle, **options) -> dict:
     """A peer on each engine and float type that can run it, so that it gets its fastest."""
-    graph = bundle.graph("fp32")
+    graph = bundle.float_graph()
     ways = {
         f"OpenVINO {name}": kind(bundle, engine="openvino", **options) for name in ("f32", "bf16")
     }
-    ways["OpenVINO bf16"].engine = OpenVino(graph, 1, "bf16")
+    ways["OpenVINO bf16"].engine = OpenVino(graph, 1, float_type="bf16")
     if graph.suffix == ".onnx":
         ways["ONNX Runtime"] = kind(bundle, engine="onnxruntime", **options)
     return ways

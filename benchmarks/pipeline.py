@@ -15,10 +15,9 @@ from tempfile import TemporaryDirectory
 from benchmarks.common import SEQUENCES, start, table
 from benchmarks.tracker_run import BOXMOT
 from edge_reid.data.mot import read_mot, read_truth
-from edge_reid.evaluate.sequences import sequence_frames
 from edge_reid.evaluate.tracking import score_tracking
 
-OURS = ("edgereid on openvino", "edgereid on onnxruntime")
+OURS = ("small on openvino", "small on onnxruntime", "nano on openvino")
 
 
 def measure(name, sequence, look_away, out):
@@ -30,10 +29,9 @@ def measure(name, sequence, look_away, out):
     words = [python, "-m", "benchmarks.tracker_run", data, sequence, name, str(look_away), out]
     timings = json.loads(subprocess.check_output(words).splitlines()[-1])
     truth, reported = read_truth(folder), read_mot(out)
-    numbers = [
-        frame.number for frame, scored in sequence_frames(folder, look_away=look_away) if scored
-    ]
-    scores = score_tracking((truth[n], reported[n].ids, reported[n].boxes) for n in numbers)
+    scores = score_tracking(
+        (truth[n], reported[n].ids, reported[n].boxes) for n in timings.pop("scored")
+    )
     return timings | scores | {"start": timings["first_result"] - began}
 
 

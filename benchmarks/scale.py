@@ -8,13 +8,13 @@ import numpy as np
 
 from benchmarks.common import race, start, table
 from edge_reid import Gallery, Pipeline
-from edge_reid.data.identities import read_training_crops
+from edge_reid.data.layouts import open_layout
 from edge_reid.images import read_image
 from edge_reid.media.sources import open_source
 from edge_reid.train.augment import invent_outfit
 
 data, random = start(), np.random.default_rng(0)
-crops = [read_image(path) for path in read_training_crops(data / "market1501").paths[::20]]
+crops = [read_image(path) for path in open_layout(data / "market1501").training().paths[::20]]
 
 
 def someone_new():

@@ -24,8 +24,8 @@ BOXMOT = {
 }
 
 
-def ours(engine):
-    pipeline = Pipeline(engine=engine)
+def ours(embedder, engine):
+    pipeline = Pipeline(embedder=embedder, engine=engine)
 
     def process(frame):
         people = pipeline.process(frame.image, frame.time)
@@ -64,13 +64,14 @@ def boxmot(data, settings):
 
 def main(data, sequence, name, look_away, out):
     limit_threads(1)
-    process = boxmot(data, BOXMOT[name]) if name in BOXMOT else ours(name.split()[-1])
-    seconds, rows, numbers, first_result = [], [], {}, None
-    for frame, _ in sequence_frames(data / "video" / sequence, look_away=look_away):
+    process = boxmot(data, BOXMOT[name]) if name in BOXMOT else ours(*name.split(" on "))
+    seconds, rows, numbers, scored, first_result = [], [], {}, [], None
+    for frame, counts in sequence_frames(data / "video" / sequence, look_away=look_away):
         began = time.perf_counter()
         ids, boxes = process(frame)
         seconds.append(time.perf_counter() - began)
         first_result = first_result or time.time()
+        scored += [frame.number] * counts
         for person, box in zip(ids.tolist(), geometry.to_corners(boxes), strict=True):
             rows.append(
                 [frame.number, numbers.setdefault(person, len(numbers) + 1), *box, 1, -1, -1, -1]
@@ -79,7 +80,12 @@ def main(data, sequence, name, look_away, out):
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(
         json.dumps(
-            {"ms": 1000 * np.mean(seconds[1:]), "first_result": first_result, "peak_mb": peak}
+            {
+                "ms": 1000 * np.mean(seconds[1:]),
+                "first_result": first_result,
+                "peak_mb": peak,
+                "scored": scored,
+            }
         )
     )
 

@@ -10,7 +10,7 @@ MODELS = _ROOT / "models"
 RECIPES = MODELS / "recipes"
 CALIBRATION = _ROOT / "calibration"
 
-DEFAULT_EMBEDDER = "nano"
+DEFAULT_EMBEDDER = "small"
 DEFAULT_DETECTOR = "detector"
 
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
+STAGES = ("read", "detect", "embed", "track", "identify", "write")  # of a frame, in order
+
 Item = TypeVar("Item")
 
 
@@ -51,9 +53,8 @@ class Meter:
         if now - self._samples[-1][0] >= 1:
             self._samples.append((now, frames, after))
         then, first, before = self._samples[0]
-        stages = {
-            name: (after[name] - before.get(name, 0)) / max(frames - first, 1) for name in after
-        }
+        count = max(frames - first, 1)
+        stages = {name: (after.get(name, 0) - before.get(name, 0)) / count for name in STAGES}
         return {
             "fps": round((frames - first) / max(now - then, 1e-3), 1),
             "ms": {name: round(1000 * seconds, 2) for name, seconds in stages.items()},

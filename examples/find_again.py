@@ -11,6 +11,7 @@ from pathlib import Path
 from edge_reid import EdgeReidError, Embedder, Gallery, Pipeline
 from edge_reid.media.outputs import Video
 from edge_reid.media.sources import open_source
+from edge_reid.shipped import DEFAULT_EMBEDDER
 
 NAME = "Ana"
 ENROL_SECONDS, CAMERA_SECONDS = 2, 30
@@ -18,7 +19,7 @@ ENROL_SECONDS, CAMERA_SECONDS = 2, 30
 
 def main(source_name: str, folder: Path) -> None:
     source = open_source(source_name)
-    gallery = Gallery(embedder=Embedder(folder / "bundles" / "nano"))
+    gallery = Gallery(embedder=Embedder(folder / "bundles" / DEFAULT_EMBEDDER))
     pipeline = Pipeline(gallery=gallery, detector=folder / "bundles" / "detector")
     heights, tracks, named, searched = Counter(), set(), 0, 0
 

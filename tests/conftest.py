@@ -9,6 +9,8 @@ from edge_reid import Detector, Embedder, Gallery, Pipeline
 from edge_reid.media.sources import open_source
 from scripts.sample_clip import sample_clip
 
+# torch's threads spin while they wait, which all but stops a test on a busy machine.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

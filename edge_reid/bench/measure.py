@@ -23,26 +23,25 @@ from edge_reid.runtime.detector import Detector
 from edge_reid.runtime.embedder import Embedder
 from edge_reid.runtime.pipeline import Pipeline
 from edge_reid.runtime.tracking.tracker import MIN_SCORE
-from edge_reid.timing import Stopwatch
+from edge_reid.timing import STAGES, Stopwatch
 
 PEOPLE = (1, 5, 20)
-_STAGES = ("detect", "embed", "track", "identify")
+_STAGES = STAGES[1:-1]  # frames are neither read nor written here
 _WARM_UP = 10  # frames
 
 
 class Job(msgspec.Struct):
     setting: Setting
-    model: str
     detector: str
     frames: int
     crops: str | None  # labelled, to score the embedder on
     scenes: str | None  # the same, for the detector
-    started: float  # on the wall clock, just before this process
+    started: float | None  # on the wall clock, just before this process; None: only start
 
 
-def measure(job: Job) -> Run:
+def measure(job: Job) -> Run | None:
     engine, precision, threads = job.setting.engine, job.setting.precision, job.setting.threads
-    embedder = Embedder(job.model, engine=engine, precision=precision, threads=threads)
+    embedder = Embedder(job.setting.model, engine=engine, precision=precision, threads=threads)
     bundle = Bundle.open(job.detector, "detector")
     alike = any(graph.precision == precision for graph in runnable(bundle, engine))
     detector = ScriptedDetector(
@@ -58,6 +57,8 @@ def measure(job: Job) -> Run:
 
     frame, detector.found = next(crowd(1))
     new_pipeline().process(frame)
+    if job.started is None:
+        return None
     cold_start, readings = time.time() - job.started, list[Sensors]()
     loops = [
         _time_loop(new_pipeline(), detector, people, job.frames, readings) for people in PEOPLE
@@ -160,7 +161,8 @@ def _score(model: Embedder | Detector, data: Path) -> Accuracy:
 
 def _recorded(model: Embedder | Detector) -> Accuracy | None:
     judged, key = model.manifest.judged, model.choice.graph.key
-    if judged and key in judged.scores:
+    # Agreement with its own float graph could not rank one embedder against another.
+    if judged and key in judged.scores and judged.measure != "ranking agreement":
         return Accuracy(
             measure=judged.measure, value=judged.scores[key], data=judged.data, on_device=False
         )

@@ -18,11 +18,12 @@ from edge_reid.files import replacing
 
 _METHOD = """## Method
 
-Each setting ran in a process of its own, on drawn people who sway and are replaced every four
-seconds. The detector ran on every frame, and the script gave the boxes, so that the number of
-people is exact. Times run from a frame in memory to the result, without decoding. p95 is the time
-that 19 of 20 frames stay under. Accuracy marked † comes from the model's manifest, and was not
-measured on that device; there, the device's outputs were checked against stored ones."""
+Each setting ran in a new process, with its compiled graphs already cached, on drawn people who
+sway and are replaced every four seconds. The detector ran on every frame, and the script gave the
+boxes, so that the number of people is exact. Times run from a frame in memory to the result,
+without decoding. p95 is the time that 19 of 20 frames stay under. Accuracy marked † comes from the
+model's manifest, and was not measured on that device; there, the device's outputs were checked
+against stored ones."""
 
 
 @dataclass(frozen=True)

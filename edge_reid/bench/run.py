@@ -24,6 +24,8 @@ from edge_reid.shipped import DEFAULT_DETECTOR, shipped_models
 
 log = logging.getLogger(__name__)
 
+_MEASURE = "edge_reid.bench.measure"
+
 
 def bench(
     models: Sequence[str] = (),
@@ -45,15 +47,16 @@ def bench(
     if scenes:
         labelled_scenes(scenes)
     counts = threads or sorted({1, min(2, device.cores), device.cores})
-    for model, setting in _settings(models, engines, precisions, counts):
+    for setting in _settings(models, engines, precisions, counts):
         # Threads do not change the accuracy, so it is measured once.
         twin = next(
             (run for run in runs if replace(run.setting, threads=setting.threads) == setting), None
         )
         data = [None if twin or not path else str(path) for path in (crops, scenes)]
         try:
-            job = Job(setting, model, detector, frames, data[0], data[1], time.time())
-            run = children.ask("edge_reid.bench.measure", job, Run)
+            job = Job(setting, detector, frames, data[0], data[1], started=None)
+            children.ask(_MEASURE, job, type(None))  # fills the cache of compiled graphs
+            run = children.ask(_MEASURE, replace(job, started=time.time()), Run)
         except EdgeReidError as error:
             failures.append(Failure(setting=setting, reason=str(error)))
             log.warning("%s: failed: %s", setting, error)
@@ -88,28 +91,16 @@ def save_fastest(results: Results) -> Path | None:
 
 def _settings(
     models: Sequence[str], engines: Sequence[str], precisions: Sequence[str], threads: Sequence[int]
-) -> list[tuple[str, Setting]]:
+) -> list[Setting]:
     shipped = [name for name in shipped_models() if Bundle.open(name).manifest.task == "embedder"]
     bundles = {model: Bundle.open(model, "embedder") for model in models or shipped}
-    names = [bundle.manifest.name for bundle in bundles.values()]
+    names = [*map(engine_name, engines)] or offered_engines()
     settings = [
-        (
-            model,
-            Setting(
-                model=own if names.count(own) == 1 else model,
-                engine=engine,
-                precision=precision,
-                threads=count,
-            ),
+        Setting(model=model, engine=engine, precision=precision, threads=count)
+        for model, engine, precision, count in product(
+            bundles, names, precisions or PRECISIONS, threads
         )
-        for (model, bundle), engine, precision, count in product(
-            bundles.items(),
-            [*map(engine_name, engines)] or offered_engines(),
-            precisions or PRECISIONS,
-            threads,
-        )
-        for own in [bundle.manifest.name]
-        if any(graph.precision == precision for graph in runnable(bundle, engine))
+        if any(graph.precision == precision for graph in runnable(bundles[model], engine))
     ]
     if not settings:
         raise EdgeReidError("these models have no graph of that precision for this device")

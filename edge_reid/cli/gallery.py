@@ -65,6 +65,6 @@ def import_people(file: Path, gallery: options.GalleryAddress) -> None:
 
 
 def _open(address: str | Path, *, create: bool = False) -> "Store":
-    from edge_reid.runtime.store import open_store
+    from edge_reid.runtime.addresses import open_store
 
     return open_store(address, create=create)

@@ -12,6 +12,7 @@ from typer import Option, echo
 
 from edge_reid.cli import options
 from edge_reid.errors import EdgeReidError, require
+from edge_reid.timing import STAGES
 
 if TYPE_CHECKING:
     from edge_reid.media.outputs import Output
@@ -22,7 +23,6 @@ File = Path | None
 Size = Annotated[str | None, Option(help="WIDTHxHEIGHT of the frames.")]
 Fps = Annotated[float | None, Option(help="The frame rate of the camera or files.")]
 Rotate = Annotated[int, Option(help="Degrees clockwise.")]
-_STAGES = ("read", "detect", "embed", "track", "identify", "write")
 
 
 def run(
@@ -187,7 +187,7 @@ def _check_files(inputs: list[str | None], outputs: list[File]) -> None:
 
 
 def _summary(pipeline: "Pipeline", frames: "Source", count: int) -> str:
-    stages = {name: 1000 * pipeline.stopwatch.seconds[name] / max(count, 1) for name in _STAGES}
+    stages = {name: 1000 * pipeline.stopwatch.seconds[name] / max(count, 1) for name in STAGES}
     live = frames.live and f", {frames.live.dropped} dropped, {frames.live.reconnects} reconnects"
     return (
         f"{count} frames{live or ''}, {pipeline.embedded_crops} crops embedded\n"

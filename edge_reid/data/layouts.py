@@ -1,6 +1,7 @@
 """The ways that labelled crops lie on disk. docs/training.md shows each."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -248,8 +249,10 @@ class Table(Layout):
                 raise EdgeReidError(f"{place}: the modality is colour or infrared, not {modality}")
             if not file.is_file():
                 raise EdgeReidError(f"{place}: {file}: no such file")
-            camera = cameras.setdefault(row.get("camera", ""), len(cameras))
-            rows[split].append((file, row["identity"], camera, _IS_INFRARED.get(modality, False)))
+            camera = cameras.setdefault(_spelling(row.get("camera", "")), len(cameras))
+            rows[split].append(
+                (file, _spelling(row["identity"]), camera, _IS_INFRARED.get(modality, False))
+            )
         return rows
 
 
@@ -274,6 +277,11 @@ def read_training_crops(paths: Sequence[Path]) -> LabelledCrops:
 def read_together(folder: Path) -> list[tuple[str, str]]:
     rows = read_table(folder / TOGETHER, ["first", "second"]).values()
     return [(row["first"], row["second"]) for row in rows]
+
+
+def _spelling(label: str) -> str:
+    """One for labels that look alike, however their spaces, digits and accents were typed."""
+    return " ".join(unicodedata.normalize("NFKC", label).split())
 
 
 def _apart_by_modality(crops: LabelledCrops) -> np.ndarray:

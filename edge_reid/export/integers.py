@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from edge_reid.arrays import Image
+from edge_reid.data.layouts import Layout, open_layout
 from edge_reid.errors import EdgeReidError
 from edge_reid.export.judge import Judge, make_judge
 from edge_reid.export.quantise import quantise
@@ -22,7 +23,7 @@ from edge_reid.runtime.targets import read_target
 
 log = logging.getLogger(__name__)
 
-_MOST_IN_FLOAT = 0.5  # of the tensors: past it, INT8 gains little
+_MOST_IN_FLOAT = 0.8  # of the tensors: past it, INT8 is one only in name
 
 
 def new_graph(precision: Precision, target: str, modality: Modality) -> Graph:
@@ -58,14 +59,17 @@ def add_integer_graphs(
         exact = {kind: OnnxRuntime(bundle.float_graph(kind), 1) for kind in bundle.modalities}
         judge = make_judge(data, bundle.manifest, exact)
         scores = {f"int8 {t}": _fit(bundle, recorded, t, judge, max_drop, checks) for t in targets}
-        judged = Judged(
-            data.resolve().name, judge.measure, {"fp32": round(judge.exact, 2)} | scores
-        )
+        judged = Judged(_title(data), judge.measure, {"fp32": round(judge.exact, 2)} | scores)
     else:
         for target in targets:
             _write(bundle, recorded, target)
     (bundle.folder / RANGES).write_bytes(msgspec.json.encode(recorded))
     return [new_graph("int8", t, kind) for t in targets for kind in bundle.modalities], judged
+
+
+def _title(data: Path) -> str:
+    has_test_part = type(open_layout(data)).testing is not Layout.testing
+    return data.resolve().name + "'s training part" * has_test_part
 
 
 def _fit(

@@ -12,6 +12,7 @@ from edge_reid.data.identities import LabelledCrops
 from edge_reid.data.layouts import Layout, open_layout
 from edge_reid.data.mot import is_sequence
 from edge_reid.data.scenes import has_boxes
+from edge_reid.data.searches import Search
 from edge_reid.errors import EdgeReidError
 from edge_reid.evaluate import detection, retrieval
 from edge_reid.export.samples import choose_evenly, is_crop, read_samples
@@ -27,6 +28,7 @@ Score = Callable[[Engines], float]  # from 0 to 100
 _TELLING = 10  # a float score below it could not show a loss, so the next measure is taken
 _FEWEST_PEOPLE = 10  # for a folder's sub-folders to be taken as labels
 _MOST_CROPS, _MOST_SCENES = 4000, 400
+_MANY_CROPS = 1000  # of fewer, each is a query, or chance would decide
 _NEAR, _FAR = 5, 15  # FP32's nearest few are right, and those past its nearest fifteen are wrong
 _SURE, _UNSURE = 0.45, 0.35  # between these scores, an FP32 box is neither a hit nor a miss
 
@@ -52,7 +54,10 @@ def _for_embedder(data: Path, manifest: Manifest, exact: Engines) -> Iterator[tu
             vectors = retrieval.embed_files(
                 lambda images, m: embed(engines[m], manifest, images), crops
             )
-            return retrieval.score_within(crops, vectors)["mAP"]
+            if len(crops) >= _MANY_CROPS or crops.infrared.any():
+                return retrieval.score_within(crops, vectors)["mAP"]
+            search = Search(crops, crops, "recall")
+            return retrieval.score_search(search, retrieval.cosines(vectors, vectors))["mAP"]
 
         yield "mAP", score
     samples = {modality: read_samples(data, "embedder", modality) for modality in exact}

@@ -19,7 +19,8 @@ from edge_reid.figures import drawn_samples
 from edge_reid.files import sha256
 from edge_reid.images import Modality
 from edge_reid.runtime.bundle import MANIFEST, Bundle, Graph, Manifest, Task, folder_name
-from edge_reid.runtime.engines import import_openvino, installed_engines, openvino_core
+from edge_reid.runtime.engines import installed_engines
+from edge_reid.runtime.engines.open_vino import import_openvino, openvino_core
 from edge_reid.runtime.foreign import wrap
 from edge_reid.runtime.pixels import Pixels
 from edge_reid.runtime.targets import read_target
@@ -65,10 +66,10 @@ def export(
             integers, judged = add_integer_graphs(
                 floats, recorded, [*settings], judge_on or data, max_drop, checks
             )
-            graphs, manifest = (
-                graphs + integers,
-                replace(manifest, judged=judged or manifest.judged),
-            )
+            if judged and (judge_on or data) == source.data:
+                judged = replace(judged, data=f"{judged.data}, partly trained on")
+            graphs += integers
+            manifest = replace(manifest, judged=judged or manifest.judged)
         if halved := next((name for name in settings if settings[name].fp16), None):
             for modality in source.streams:
                 graphs.append(new_graph("fp16", halved, modality))

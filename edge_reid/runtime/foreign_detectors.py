@@ -14,7 +14,8 @@ from edge_reid.errors import EdgeReidError
 from edge_reid.images import resize
 from edge_reid.runtime import grid
 from edge_reid.runtime.bundle import Bundle, Manifest
-from edge_reid.runtime.engines import Engine, Shape, load_engine
+from edge_reid.runtime.engines import Engine, load_engine
+from edge_reid.runtime.engines.base import Shape
 from edge_reid.runtime.foreign import wrap
 from edge_reid.runtime.pixels import prepare
 

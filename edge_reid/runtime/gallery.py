@@ -10,8 +10,9 @@ import numpy as np
 from edge_reid.arrays import Array, Image, Vectors, settle, unit
 from edge_reid.errors import EdgeReidError
 from edge_reid.images import Modality, as_bgr, decode_image, encode_jpeg, thumbnail
+from edge_reid.runtime.addresses import open_store
 from edge_reid.runtime.embedder import Embedder
-from edge_reid.runtime.store import Entry, clean_name, open_store
+from edge_reid.runtime.store import Entry, clean_name
 
 MAX_LOOKS = 16  # of one person; past it, the older of the two most alike goes
 KEPT_CROPS = 8  # of one look

@@ -1,6 +1,5 @@
 """The gallery's SQLite file. A look is one enrolment: its crops, and a vector for each model."""
 
-import re
 import secrets
 import sqlite3
 import unicodedata
@@ -14,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from edge_reid.arrays import Array
-from edge_reid.errors import EdgeReidError, require
+from edge_reid.errors import EdgeReidError
 from edge_reid.files import replacing
 from edge_reid.images import Modality
 
@@ -268,13 +267,3 @@ class Store:
             yield
         except sqlite3.Error as error:
             raise EdgeReidError(f"gallery {self.path or 'in memory'}: {error}") from error
-
-
-def open_store(address: str | Path | None, *, create: bool = True) -> Store:
-    """A file, or the local copy of a fleet's gallery at postgresql://..."""
-    if not re.match(r"postgres(ql)?:/", str(address)):
-        return Store(address, create=create)
-    require("psycopg", extra="fleet")
-    from edge_reid.runtime.fleet import FleetStore
-
-    return FleetStore(str(address))

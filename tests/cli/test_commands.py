@@ -10,6 +10,7 @@ from scenery import LEFT, RIGHT, command, edgereid, refusal, write_image
 
 from edge_reid.media.sources import open_source
 from edge_reid.runtime.bundle import Bundle
+from edge_reid.shipped import DEFAULT_EMBEDDER
 from scripts.environment import ROOT
 
 
@@ -106,7 +107,7 @@ def test_given_detections_are_tracked_and_scored(cast, tmp_path):
 
 
 def test_calibrating_saves_thresholds_or_says_that_none_works(people_folder, cast, tmp_path):
-    bundle = tmp_path / "bundles" / "nano"
+    bundle = tmp_path / "bundles" / DEFAULT_EMBEDDER
     edgereid(
         "calibrate", people_folder, "--false-match-rate", 0.05, "--plot", "p.png", cwd=tmp_path
     )
@@ -145,6 +146,10 @@ def test_calibrating_saves_thresholds_or_says_that_none_works(people_folder, cas
         ("export broken.jpg", "damaged checkpoint"),
         ("eval empty", "no images"),
         ("train empty", "no images"),
+        ("export --target pi3", "unknown target"),
+        ("run good.png --view --listen a/b", "--listen is HOST"),
+        ("collect good.png --out .", "holds something other"),
+        ("report notes.txt", "not a result of edgereid bench"),
     ],
 )
 def test_bad_input_gives_one_line(tmp_path, words, message):

@@ -124,7 +124,7 @@ def test_a_csv_manifest_as_spreadsheets_save_it(
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows(
             [
                 ["Identity ", "PATH", "camera", "split", ""],
-                ["Zoë; Jr", f"é{slash}a, b.png", "door", "Train", ""],
+                ["Zoe\u0308;\xa0Jr", f"é{slash}a, b.png", "door", "Train", ""],
                 ["", "", "", "", ""],
                 ["Bo", f"é{slash}c.png", "hall", "test", ""],
             ]

@@ -162,7 +162,7 @@ def test_a_run_outlasts_a_restart_of_its_rtsp_server(tool, clip, tmp_path):
             wait_for(lambda: written() >= 5)
         finally:
             first_camera.__exit__(None, None, None)
-        log = run.stderr.readline()
+        log = run.stderr.readline() + run.stderr.readline()  # the first says what was picked
         assert "connecting again" in log
         before = written()
         with camera():

@@ -136,6 +136,9 @@ def test_robots_always_end_up_agreeing(postgres, tmp_path_factory, steps):
 
 def test_a_replaced_server_never_wipes_a_robot_s_copy(pair, postgres):
     pair[0].address = postgres.new_database()
+    for name in "abc":  # its revision numbers overtake the robot's
+        (other := Robot(pair[0].address, pair[0].store.path.parent)).enroll(name)
+        other.meet()
     with pytest.raises(EdgeReidError, match="replaced or restored"):
         pair[0].meet()
     assert pair[0].looks == {"Ana": 1, "Bo": 1}
@@ -146,6 +149,7 @@ def test_a_password_never_shows(postgres):
         postgres.new_database().replace(postgres.PASSWORD, "wrong-secret"),
         f"postgresql://robot:secret@127.0.0.1:{free_port()}/none",
         "postgresql://robot:secret%zz@127.0.0.1/none",
+        "postgress://robot:secret@127.0.0.1/none",
         "postgresql://robot:my@secret@127.0.0.1/none",
     ):
         assert "secret" not in refusal("gallery", "list", "--gallery", address)

@@ -127,7 +127,7 @@ def test_compiled_graphs_are_reused_unless_damaged_and_are_never_needed(
     (path,) = (tmp_path / "edgereid" / "openvino").iterdir()
     whole = path.read_bytes()
     with monkeypatch.context() as patch:
-        patch.setattr("edge_reid.runtime.compiled.keep", None)  # so compiling would fail
+        patch.setattr("edge_reid.runtime.engines.compiled.keep", None)  # so compiling would fail
         assert (vector() == first).all()
     path.write_bytes(whole[:99_999] + bytes(9999) + whole[109_998:])
     assert (vector() == first).all()

@@ -8,7 +8,7 @@ from edge_reid.runtime.store import Store, clean_name, new_id
 
 _NOTE = "INSERT INTO changes (kind, id, detail) VALUES"
 _SCHEMA = (
-    "CREATE TABLE fleet (copy INTEGER, server INTEGER, revision INTEGER)",
+    "CREATE TABLE fleet (copy INTEGER, mark INTEGER, revision INTEGER)",
     "CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, kind, id, detail)",
     f"""CREATE TRIGGER added AFTER INSERT ON people
         BEGIN {_NOTE} ('add_person', new.id, new.name); END""",
@@ -37,7 +37,7 @@ class LocalCopy:
 
     @property
     def ever_met_server(self) -> bool:
-        return self.store.value("SELECT server FROM fleet") is not None
+        return self.store.value("SELECT mark FROM fleet") is not None
 
     @property
     def unsent(self) -> bool:
@@ -45,9 +45,8 @@ class LocalCopy:
 
     def synchronise(self, server: Server) -> None:
         """Send the changes made here, in their order, and then take the server's state."""
-        ((copy, known_server, revision),) = self.store.query("SELECT * FROM fleet")
-        newest = server.revision
-        if known_server not in (None, server.id) or newest < revision:
+        ((copy, mark, revision),) = self.store.query("SELECT * FROM fleet")
+        if mark and mark != server.mark(revision):
             raise EdgeReidError(
                 "the server's gallery was replaced or restored, and this robot's copy may hold "
                 f"people that it lacks. Move {self.store.path} away; `gallery import` reads it"
@@ -57,17 +56,16 @@ class LocalCopy:
                 sent = self._send(server, server.last_change(copy))
                 server.set_last_change(copy, sent)
             self.store.query("DELETE FROM changes WHERE number <= ?", sent)
-        elif known_server and newest == revision:
+        elif mark and server.revision == revision:
             return
         news = server.news(after=revision)
+        mark = server.mark(news.revision)
         with self.store.transaction():
             # A change made meanwhile goes first, and another process may have been faster.
             if not self.unsent and self.store.value("SELECT revision FROM fleet") == revision:
                 self._take(news)
                 self.store.query("DELETE FROM changes")
-                self.store.query(
-                    "UPDATE fleet SET server = ?, revision = ?", server.id, news.revision
-                )
+                self.store.query("UPDATE fleet SET mark = ?, revision = ?", mark, news.revision)
 
     def _send(self, server: Server, last: int) -> int:
         changes = self.store.query("SELECT * FROM changes WHERE number > ? ORDER BY number", last)

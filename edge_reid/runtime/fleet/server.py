@@ -31,7 +31,8 @@ _SETTINGS: dict[str, Any] = {
 }
 _PATIENCE = "SET idle_in_transaction_session_timeout = '10s'; SET lock_timeout = '15s'"
 _SCHEMA = """
-CREATE TABLE edgereid_gallery (format int NOT NULL, id bigint NOT NULL, revision bigint NOT NULL);
+CREATE TABLE edgereid_gallery (format int NOT NULL, revision bigint NOT NULL);
+CREATE TABLE edgereid_revisions (revision bigint PRIMARY KEY, mark bigint NOT NULL);
 CREATE TABLE edgereid_copies (id bigint PRIMARY KEY, last_change bigint NOT NULL);
 CREATE TABLE edgereid_people (
     id bigint PRIMARY KEY, revision bigint NOT NULL, name text UNIQUE,
@@ -76,8 +77,9 @@ class Server:
             self._query("SELECT pg_advisory_xact_lock(hashtext('edgereid'))")
             if not self._value("SELECT to_regclass('edgereid_gallery')"):
                 self._database.execute(_SCHEMA)
-                self._query("INSERT INTO edgereid_gallery VALUES (%s, %s, 0)", FORMAT, new_id())
-        ((version, self.id),) = self._query("SELECT format, id FROM edgereid_gallery")
+                self._query("INSERT INTO edgereid_gallery VALUES (%s, 0)", FORMAT)
+                self._query("INSERT INTO edgereid_revisions VALUES (0, %s)", new_id())
+        version = self._value("SELECT format FROM edgereid_gallery")
         if version != FORMAT:
             raise EdgeReidError(f"fleet format {version}, but this release reads {FORMAT}")
         self._revision = 0
@@ -88,6 +90,10 @@ class Server:
     @property
     def revision(self) -> int:
         return int(self._value("SELECT revision FROM edgereid_gallery"))
+
+    def mark(self, revision: int) -> int | None:
+        """A revision's random number. On a server that was replaced or restored, it differs."""
+        return self._value("SELECT mark FROM edgereid_revisions WHERE revision = %s", revision)
 
     def news(self, after: int) -> News:
         with self._database.transaction():
@@ -108,6 +114,7 @@ class Server:
             self._revision = self._value(
                 "UPDATE edgereid_gallery SET revision = revision + 1 RETURNING revision"
             )
+            self._query("INSERT INTO edgereid_revisions VALUES (%s, %s)", self._revision, new_id())
             yield
 
     def last_change(self, copy: int) -> int:

@@ -11,9 +11,9 @@ from edge_reid.runtime.tracking.visitors import Visitor
 
 _MEMORY = 0.85  # what each new crop leaves of the older ones' weight
 _BLURRED = 0.6  # of the track's usual sharpness
-_WELL_KNOWN = 3  # clean crops; until then, every clean one is wanted
+_WELL_KNOWN = 5  # clean crops; until then, every clean one is wanted
 _REFRESH_SECONDS = 0.4  # between the crops of someone who is well known
-_DIRTY_SECONDS = 1.6  # the same, while their crops are not clean
+_DIRTY_SECONDS = 0.8  # the same, while their crops are not clean
 _DOUBT_SECONDS = 0.1  # the same, while they are in doubt
 _DOUBTFUL = 2.7  # the surprise below which a clean crop starts a doubt
 _CONFIRMING = 3.3  # and that at which any crop ends one

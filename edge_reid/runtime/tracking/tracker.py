@@ -20,9 +20,9 @@ _NEW_SCORE = 0.45  # a weaker box can keep a track going, but not start one
 # A track and a box are joined when their log-odds of being one person are above zero.
 _PRIOR = 9.0  # for a box just where a track should be
 _SCORE_WEIGHT = 2.0  # of the logarithm of a weak box's score
-_EVEN_SURPRISE = 2.5  # the likeness that speaks neither for nor against
+_EVEN_SURPRISE = 3.2  # the likeness that speaks neither for nor against
 _MOST_EVIDENCE = 2.0  # surprise above that which counts
-_LOOK_WEIGHT = 3.0  # of each unit of it
+_LOOK_WEIGHT = 4.0  # of each unit of it
 _DIRTY_WEIGHT = 0.7  # of that, for a crop that is not clean
 _LOST_SURPRISE = 2.0  # the least likeness with which a lost track is taken up again
 _SOMEONE_ELSE = 1.5  # a clean crop this unlike a track is not it, wherever it is
