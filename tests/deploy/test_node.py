@@ -14,6 +14,7 @@ import pytest
 from scenery import LEFT, MIDDLE, RIGHT, write_image
 from servers import find_tool, missing
 
+from edge_reid.images import resize_crop
 from scripts.environment import ROOT
 
 PACKAGE = ROOT / "deploy" / "ros2" / "edgereid_ros"
@@ -32,7 +33,8 @@ def test_the_node_from_a_silent_camera_to_following_and_forgetting(cast, tmp_pat
     ]
     if subprocess.call([*isolated, "true"]):
         missing("support for network namespaces")
-    write_image(tmp_path / "scene.png", cast.scene({0: MIDDLE}))
+    # Small, since Fast DDS drops best-effort messages that overflow its shared memory.
+    write_image(tmp_path / "scene.png", resize_crop(cast.scene({0: MIDDLE}), 192, 256))
     paths = os.pathsep.join(filter(None, [str(PACKAGE), os.environ.get("PYTHONPATH")]))
     words = [
         sys.executable,
@@ -57,7 +59,7 @@ def test_the_node_from_a_silent_camera_to_following_and_forgetting(cast, tmp_pat
     rough, frame, x, y = seen["target"]
     assert 4 < rough < 7 and frame == "optical"
     assert (x, y) == pytest.approx(((330 - 320) / 500 * 2.5, (252 - 240) / 500 * 2.5), abs=0.05)
-    assert (seen["annotated"], seen["compressed"], seen["forgotten"]) == (640, ["Zoë"], [None])
+    assert (seen["annotated"], seen["compressed"], seen["forgotten"]) == (256, ["Zoë"], [None])
     assert seen["status"] == 0 and "Traceback" not in log
 
 
